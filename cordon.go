@@ -56,6 +56,9 @@ type Command struct {
 	// If any of the three is a terminal, the program gets a terminal of its own for it.
 	Stdout, Stderr io.Writer
 
+	// Scratch, if set, gives the run a new workspace in memory, and none of the caller's.
+	Scratch *Scratch
+
 	// Signals, if set, are passed on to the program. SIGTSTP suspends the sandbox and then the caller.
 	Signals <-chan os.Signal
 	// Continue goes on from the workspace's pending stage, as the command line does, unless the policy

@@ -59,6 +59,8 @@ type Result struct {
 	// Stdout and Stderr hold the output for which the Command had no writer.
 	Stdout []byte `json:"-"`
 	Stderr []byte `json:"-"`
+	// Files holds what Scratch.Fetch asked for.
+	Files map[string]File `json:"-"`
 }
 
 // Enforcement says what really confined a run. A limit that was turned off is "none".

@@ -23,6 +23,7 @@ import (
 	"github.com/cordon/cordon/internal/sandbox"
 	"github.com/cordon/cordon/internal/sandbox/stream"
 	"github.com/cordon/cordon/internal/stage"
+	"github.com/cordon/cordon/internal/state"
 	"github.com/cordon/cordon/internal/workspace"
 )
 
@@ -49,6 +50,15 @@ type runner struct {
 	hidden  *hide.Found
 	missed  []Denial
 
+	stdout, stderr bytes.Buffer // for a Command without writers
+	// stop kills the run, from any goroutine. The cause becomes the result's Error.
+	stop context.CancelCauseFunc
+
+	checking  checkState
+	recording recordState
+	live      liveState
+	alerting  alertState
+
 	notifying sync.Mutex
 }
 
@@ -66,29 +76,56 @@ func run(ctx context.Context, p Policy, c Command) (result *Result, err error) {
 		return nil, err
 	}
 	r := &runner{policy: p, command: c, result: newResult(), limits: limitsOf(p, onTerminal(c))}
-	if r.box, err = sandbox.Launch(r.result.ID, r.limits); err != nil {
+	ctx, r.stop = context.WithCancelCause(ctx)
+	defer r.stop(nil)
+	if r.stateDir, err = state.Dir(); err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, r.close()) }()
-	if err := r.prepare(ctx); err != nil {
-		// On a host that refuses namespaces, that is the cause to mend first.
-		return nil, cmp.Or(r.box.Refused(), err)
+	if err := r.openRecord(); err != nil {
+		return nil, err
 	}
+	defer r.finishAlerts()
+	defer func() {
+		err = errors.Join(err, r.close(), r.unregister())
+		err = errors.Join(err, r.closeRecord(result, err))
+	}()
 
-	var stdout, stderr bytes.Buffer
-	if r.spec.Stdout == nil {
-		r.spec.Stdout = &stdout
+	for _, step := range []func() error{
+		r.startAlerts, r.register, r.launch, func() error { return r.prepare(ctx) },
+		r.startRecord, func() error { return r.check(ctx) }, r.announce,
+	} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+		if r.result.Outcome == Refused {
+			r.result.ExitCode = ExitRefused
+			r.conclude()
+			return r.result, r.abandonWrites()
+		}
 	}
-	if r.spec.Stderr == nil {
-		r.spec.Stderr = &stderr
-	}
+	return r.execute(ctx)
+}
+
+func (r *runner) launch() (err error) {
+	r.box, err = sandbox.Launch(r.result.ID, r.limits)
+	return err
+}
+
+// execute runs the program, and settles what it wrote.
+func (r *runner) execute(ctx context.Context) (*Result, error) {
 	outcome, err := r.box.Run(ctx, r.spec)
-	if outcome == nil {
-		_, sealErr := r.writes.Seal(stage.SealOptions{})
-		return nil, errors.Join(err, sealErr)
+	if r.wasKilled() {
+		outcome, err = cmp.Or(outcome, new(sandbox.Outcome)), nil
+		outcome.Stopped = sandbox.StopKilled
 	}
-	r.result.Stdout, r.result.Stderr = stdout.Bytes(), stderr.Bytes()
+	if outcome == nil {
+		return nil, errors.Join(err, r.abandonWrites())
+	}
+	r.result.Stdout, r.result.Stderr = r.stdout.Bytes(), r.stderr.Bytes()
 	r.describe(outcome)
+	if cause := context.Cause(ctx); r.result.Outcome == Killed && !errors.Is(cause, ctx.Err()) {
+		r.result.Error = cause.Error()
+	}
 	err = errors.Join(err, r.finishNetwork(), r.finishWrites(err == nil && !cutShort(outcome)))
 	r.conclude()
 	return r.result, err
@@ -127,6 +164,12 @@ func (r *runner) prepare(ctx context.Context) error {
 	r.spec = sandbox.Spec{
 		Args: c.Args, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, Signals: c.Signals, NoLandlock: r.policy.NoLandlock,
 	}
+	if c.Stdout == nil {
+		r.spec.Stdout = &r.stdout
+	}
+	if c.Stderr == nil {
+		r.spec.Stderr = &r.stderr
+	}
 	if c.Notify != nil && stream.IsTerminal(c.Stderr) {
 		r.spec.Near = func(limit string) {
 			r.notify("the run is close to its limit of %s, set by --%s", r.limitValue(limit), limit)
@@ -137,7 +180,8 @@ func (r *runner) prepare(ctx context.Context) error {
 	}
 	for _, step := range []func() error{r.locate, r.prepareView, func() error { return r.prepareNetwork(ctx) }, r.prepareWrites} {
 		if err := step(); err != nil {
-			return err
+			// On a host that refuses namespaces, that is the cause to mend first.
+			return cmp.Or(r.box.Refused(), err)
 		}
 	}
 	return nil
@@ -151,7 +195,10 @@ func (r *runner) close() (err error) {
 	if r.writes != nil {
 		err = errors.Join(err, r.writes.Close())
 	}
-	return errors.Join(err, r.box.Close())
+	if r.box != nil {
+		err = errors.Join(err, r.box.Close())
+	}
+	return err
 }
 
 func (r *runner) notify(format string, args ...any) {

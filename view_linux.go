@@ -19,7 +19,6 @@ import (
 	"github.com/cordon/cordon/internal/gituser"
 	"github.com/cordon/cordon/internal/paths"
 	"github.com/cordon/cordon/internal/sandbox"
-	"github.com/cordon/cordon/internal/state"
 	"github.com/cordon/cordon/internal/toolchain"
 	"github.com/cordon/cordon/internal/workspace"
 )
@@ -35,11 +34,8 @@ const (
 // passedVariables are the caller's variables that every run gets, besides the locale categories.
 var passedVariables = []string{"PATH", "TERM", "COLORTERM", "NO_COLOR", "LANG", "LANGUAGE", "TZ"}
 
-// locate finds the state folder, the home folder and the workspace.
+// locate finds the home folder and the workspace.
 func (r *runner) locate() (err error) {
-	if r.stateDir, err = state.Dir(); err != nil {
-		return err
-	}
 	r.home = path.Clean(os.Getenv("HOME"))
 	if r.workspace, err = workspace.Find("", r.policy.Workspace, os.Getenv("HOME")); err != nil {
 		return err

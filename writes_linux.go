@@ -184,6 +184,15 @@ func (r *runner) progress() stage.Progress {
 	}
 }
 
+// abandonWrites closes the stage of a program that never started.
+func (r *runner) abandonWrites() error {
+	if r.writes == nil {
+		return nil
+	}
+	_, err := r.writes.Seal(stage.SealOptions{})
+	return err
+}
+
 // finishWrites seals what the program wrote, and lets out what the policy says.
 func (r *runner) finishWrites(complete bool) error {
 	options := stage.SealOptions{Progress: r.progress()}
@@ -227,6 +236,9 @@ func (r *runner) suggestCopy() {
 // release exports also after a failure, but applies only the work of a program that ended by itself.
 func (r *runner) release(complete bool) error {
 	changes := &r.result.Changes
+	if r.wasKilled() {
+		r.result.Outcome, r.result.ExitCode, complete = Killed, ExitStopped, false
+	}
 	if len(r.policy.Export) > 0 && r.policy.Writes != WriteDirect && r.result.Outcome != Killed {
 		var wanted []string
 		for _, name := range r.policy.Export {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cordon/cordon/internal/advice"
 	"github.com/cordon/cordon/internal/sandbox"
+	"github.com/cordon/cordon/internal/version"
 )
 
 func main() {
@@ -23,6 +24,7 @@ func rootCommand() *cobra.Command {
 		Use:           "cordon",
 		Short:         "Run code you don't trust. Nothing leaves until you say so.",
 		Example:       "  cordon run -- python3 script.py\n  cordon diff\n  cordon apply",
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRun: func(command *cobra.Command, _ []string) {
@@ -34,19 +36,22 @@ func rootCommand() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(explainFlag)
 	cobra.EnableCommandSorting = false
-	root.AddCommand(
-		runCommand(),
-		lsCommand(),
-		diffCommand(),
-		applyCommand(),
-		discardCommand(),
-		undoCommand(),
-		gcCommand(),
-		policyCommand(),
-		doctorCommand(),
-		conformCommand(),
-		probeCommand(),
-	)
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Run", []*cobra.Command{runCommand(), batchCommand(), repairCommand(), checkCommand(), policyCommand(), doctorCommand()}},
+		{"Review", []*cobra.Command{lsCommand(), diffCommand(), applyCommand(), discardCommand(), undoCommand(), gcCommand()}},
+		{"Operate", []*cobra.Command{psCommand(), logCommand(), killCommand(), haltCommand(), resumeCommand(), incidentCommand()}},
+		{"Serve", []*cobra.Command{serveCommand(), workerCommand(), mcpCommand(), hookCommand()}},
+		{"Measure", []*cobra.Command{conformCommand(), probeCommand(), scoreCommand(), evalCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
 	return root
 }
 

@@ -80,6 +80,23 @@ type Policy struct {
 	Mask []string
 	// Explain also reports paths that exist on the host but were not shown. It slows the run.
 	Explain bool
+
+	// Check judges the command, and the code that it names, before it runs.
+	Check bool
+	// AllowCommands, if not empty, lists the only programs that the kernel lets the run execute, each by
+	// name or by path. The command itself must be among them.
+	AllowCommands []string
+	// Checks holds the rules by which code is judged.
+	Checks Checks
+
+	// Label names a group of runs, to be read as one timeline or stopped together.
+	Label string
+	// Record says what the run's record holds.
+	Record Record
+	// Alerts says whom to tell of which signals.
+	Alerts []Alert
+	// Production marks hosts and secrets as those of production, for the scorecard.
+	Production []string
 }
 
 // HostRule allows a host for the HTTP requests that match. A host that has rules takes only requests

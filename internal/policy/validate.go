@@ -43,6 +43,10 @@ func (p Policy) Validate() error {
 		each("publish", p.Publish, CheckPort),
 		each("secret", p.Secrets, Secret.Validate),
 		each("mask", p.Mask, CheckVariable),
+		each("allow-command", p.AllowCommands, CheckPath),
+		p.validateChecks(),
+		p.validateRecord(),
+		p.validateAlerts(),
 	} {
 		if err != nil {
 			return err

@@ -72,6 +72,14 @@ func Launch(id string, limits Limits) (*Box, error) {
 // Refused returns the reason why the host would not start the sandbox's PID 1, if there is one.
 func (b *Box) Refused() error { return b.init.wait() }
 
+// PID returns the host's number for the sandbox's PID 1, or 0 if it did not start. It is ours until Close.
+func (b *Box) PID() int {
+	if b.init.wait() != nil {
+		return 0
+	}
+	return b.init.pid
+}
+
 // Close ends whatever is left of the sandbox, and returns when no process, mount or cgroup of it remains.
 func (b *Box) Close() error {
 	b.release()

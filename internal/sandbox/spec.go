@@ -43,6 +43,8 @@ type Spec struct {
 
 	// Missed, if set, is told each path that the program looks for and the sandbox does not have.
 	Missed func(path string)
+	// Executed, if set, is told each program that is about to be executed, the first one included.
+	Executed func(path string, args []string)
 	// Near, if set, is told the name of a limit a little before it is reached.
 	Near func(limit string)
 }

@@ -42,7 +42,7 @@ func Main(m *testing.M) int {
 	return m.Run()
 }
 
-// Program returns the path of "cordon-cgo", the build that `go run` makes, or of a program in e2e/testdata.
+// Program returns the path of "cordon-sql", of "cordon-cgo", the build that `go run` makes, or of a program in e2e/testdata.
 func Program(t testing.TB, name string) string {
 	t.Helper()
 	path := filepath.Join(filepath.Dir(Binary), name)
@@ -59,7 +59,7 @@ func build(output string) error {
 	name := filepath.Base(output)
 	pkg, cgo := "e2e/testdata/"+name, "0"
 	if strings.HasPrefix(name, "cordon") {
-		pkg = "cmd/cordon"
+		pkg = "cmd/" + strings.TrimSuffix(name, "-cgo")
 	}
 	if strings.HasSuffix(name, "-cgo") {
 		cgo = "1"
@@ -71,6 +71,9 @@ func build(output string) error {
 	}
 	return nil
 }
+
+// Large reports whether tests that have two sizes are to run at their full one, which takes minutes.
+func Large() bool { return os.Getenv("CORDON_TEST_LARGE") != "" }
 
 // Need skips the test unless the tools are on PATH. With CORDON_TEST_STRICT set, it fails instead.
 func Need(t testing.TB, tools ...string) {

@@ -44,7 +44,7 @@ type key struct {
 	example string
 	// parse reads one value: a whole scalar, or one entry of a list.
 	parse func(*reader, node) (any, error)
-	// field points to where the value goes.
+	// field points to where the value goes, or is a func(any) that puts it there.
 	field func(*policy.Policy) any
 	// fallback is what a run uses if nobody sets the key.
 	fallback any
@@ -58,7 +58,9 @@ const (
 )
 
 // keys is a function because the parsers that it names look keys up for their hints.
-func keys() []key {
+func keys() []key { return slices.Concat(runKeys(), checkKeys(), recordKeys(), alertsKeys()) }
+
+func runKeys() []key {
 	type P = policy.Policy
 	return []key{
 		{name: keyPreset, shape: words, example: `["npm", "github"]`, parse: checked(checkPreset),
@@ -144,6 +146,9 @@ func keys() []key {
 			field: func(p *P) any { return &p.MaxOutput },
 			usage: "limit each captured stream to `SIZE`, or none"},
 
+		{name: "allow-command", shape: words, example: `["git", "python3"]`, parse: checked(policy.CheckPath),
+			field: func(p *P) any { return &p.AllowCommands },
+			usage: "let only the program `NAME`, and others named so, be executed"},
 		{name: "isolation", example: `"namespaces"`, parse: checked(policy.CheckIsolation), fallback: policy.IsolationNamespaces,
 			field: func(p *P) any { return &p.Isolation },
 			usage: "confine the run with the back end `NAME`"},

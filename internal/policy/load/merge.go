@@ -88,6 +88,8 @@ func (m *merged) policy() policy.Policy {
 
 func store(field, value any) {
 	switch field := field.(type) {
+	case func(any):
+		field(value)
 	case *string:
 		*field = value.(string)
 	case *bool:
@@ -167,7 +169,7 @@ func (m *merged) checkUntrusted(settings []setting, state trustState) error {
 		switch {
 		case i >= maxUntrustedValues:
 			what = fmt.Sprintf("hold more than %d values", maxUntrustedValues)
-		case s.key.effect == restricts && strings.Count(s.value.(string), "{") > 1: // their alternatives multiply
+		case s.key.effect == restricts && strings.Count(fmt.Sprint(s.value), "{") > 1: // their alternatives multiply
 			what = "have several {groups} in one glob"
 		case !m.widens(s):
 			continue

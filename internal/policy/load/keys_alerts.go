@@ -1,0 +1,3 @@
+package load
+
+func alertsKeys() []key { return nil }

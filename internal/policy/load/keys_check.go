@@ -1,0 +1,3 @@
+package load
+
+func checkKeys() []key { return nil }

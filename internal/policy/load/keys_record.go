@@ -1,0 +1,3 @@
+package load
+
+func recordKeys() []key { return nil }
