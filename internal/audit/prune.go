@@ -1,0 +1,162 @@
+package audit
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/cordon/cordon/internal/advice"
+	"github.com/cordon/cordon/internal/policy"
+)
+
+const (
+	// DefaultTotal bounds all the records together, in bytes.
+	DefaultTotal = 2 << 30
+	// TotalVariable names the variable that sets another bound.
+	TotalVariable = "CORDON_LOG_SIZE"
+
+	tallyFile = "tally"
+	block     = 4 << 10
+)
+
+// Total returns the bound on all the records together, or policy.Unlimited.
+func Total() (int64, error) {
+	text := os.Getenv(TotalVariable)
+	if text == "" {
+		return DefaultTotal, nil
+	}
+	total, err := policy.ParseSize(text)
+	if err != nil {
+		return 0, advice.Input(fmt.Errorf("%s: %w", TotalVariable, err), "set it to a size such as 10G, or unset it")
+	}
+	return total, nil
+}
+
+func blocks(size int64) int64 { return size/block + 1 }
+
+// count adds a closed record to the tally, and prunes when that is over the bound. Pruning frees a
+// quarter, so it is rare. Its failure is not the run's: the next record tries again, and gc reports it.
+func (l *Log) count(size int64) {
+	tally, err := l.openTally()
+	if err != nil {
+		return
+	}
+	defer tally.Close()
+	_, _ = tally.Write(make([]byte, blocks(size)))
+	used, _ := tally.Seek(0, io.SeekCurrent)
+	if total, err := Total(); err == nil && total > 0 && used*block > total && lock(tally) == nil {
+		_, _ = l.prune(tally, Pruning{Total: total / 4 * 3})
+	}
+}
+
+func (l *Log) openTally() (*os.File, error) {
+	return openFile(filepath.Join(l.dir, tallyFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND)
+}
+
+// Pruning says which records to remove. A record that is still being written always stays.
+type Pruning struct {
+	// Before, if set, removes the records that were last written before then.
+	Before time.Time
+	// Total, if above zero, removes the oldest until the rest fit in so many bytes.
+	Total int64
+	// DryRun only counts.
+	DryRun bool
+}
+
+// Pruned is what a pruning removed.
+type Pruned struct {
+	Records int   `json:"records"`
+	Bytes   int64 `json:"bytes"`
+}
+
+// Prune removes old records.
+func (l *Log) Prune(p Pruning) (Pruned, error) {
+	tally, err := l.openTally()
+	if errors.Is(err, fs.ErrNotExist) {
+		return Pruned{}, nil
+	} else if err != nil {
+		return Pruned{}, err
+	}
+	defer tally.Close()
+	if lock(tally) != nil {
+		return Pruned{}, nil // another process is at it
+	}
+	return l.prune(tally, p)
+}
+
+type stored struct {
+	id      string
+	size    int64
+	written time.Time
+}
+
+// survey lists an hour's records, and returns their size with that of the list of heads.
+func (l *Log) survey(hour string) (records []stored, size int64, err error) {
+	ids, err := l.idsIn(hour)
+	for _, id := range ids {
+		if info, err := os.Lstat(l.Path(id)); err == nil {
+			records = append(records, stored{id, blocks(info.Size()) * block, info.ModTime()})
+			size += blocks(info.Size()) * block
+		}
+	}
+	if info, err := os.Lstat(filepath.Join(l.dir, hour, headsFile)); err == nil {
+		size += info.Size()
+	}
+	return records, size, err
+}
+
+func (l *Log) prune(tally *os.File, p Pruning) (Pruned, error) {
+	counted, _ := tally.Seek(0, io.SeekEnd)
+	hours, err := l.hours()
+	byHour, used := make([][]stored, len(hours)), int64(0)
+	for i, hour := range hours {
+		records, size, failure := l.survey(hour)
+		byHour[i], used, err = records, used+size, errors.Join(err, failure)
+	}
+	if err != nil {
+		return Pruned{}, err
+	}
+	var done Pruned
+	for i, hour := range hours {
+		var ids []string
+		for _, r := range byHour[i] {
+			if (r.written.Before(p.Before) || p.Total > 0 && used-done.Bytes > p.Total) && !l.Live(r.id) {
+				ids, done.Records, done.Bytes = append(ids, r.id), done.Records+1, done.Bytes+r.size
+			}
+		}
+		if !p.DryRun && len(ids) > 0 {
+			err = errors.Join(err, l.remove(hour, ids, len(ids) == len(byHour[i])))
+		}
+	}
+	if p.DryRun || err != nil {
+		return done, err
+	}
+	now, _ := tally.Seek(0, io.SeekEnd)
+	return done, tally.Truncate((used-done.Bytes)/block + max(now-counted, 0))
+}
+
+// remove says first that records are pruned, so that no check takes them for deleted.
+func (l *Log) remove(hour string, ids []string, all bool) error {
+	// A full disk is the very time to prune, so the records go even if that cannot be said.
+	mark := func() error { return l.noteHeads(hour, strings.Join(ids, " "+pruned+"\n")+" "+pruned+"\n") }
+	unmarked := mark() != nil
+	var err error
+	for _, id := range ids {
+		if failure := os.Remove(l.Path(id)); !errors.Is(failure, fs.ErrNotExist) {
+			err = errors.Join(err, failure)
+		}
+	}
+	// The folders of this hour and the last may be about to get a record.
+	if dir := filepath.Join(l.dir, hour); all && err == nil && hour < time.Now().UTC().Add(-time.Hour).Format(hourTime) {
+		return os.RemoveAll(dir)
+	}
+	if unmarked {
+		err = errors.Join(err, mark())
+	}
+	return err
+}
