@@ -55,3 +55,53 @@ func compare(a, b Finding) int {
 	return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column),
 		cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Message, b.Message))
 }
+
+// The values of Verdict.Verdict.
+const (
+	Allow  = "allow"
+	Refuse = "refuse"
+)
+
+// A Verdict is the answer about one source.
+type Verdict struct {
+	// Verdict is "allow" or "refuse".
+	Verdict  string    `json:"verdict"`
+	Findings []Finding `json:"findings"`
+	// Code is what was judged, if it had to be taken out of a reply or cleaned. It is empty otherwise.
+	Code string `json:"code,omitempty"`
+}
+
+// Of returns the verdict that findings amount to.
+func Of(findings []Finding) *Verdict {
+	if len(findings) == 0 {
+		return &Verdict{Verdict: Allow, Findings: []Finding{}}
+	}
+	return &Verdict{Verdict: Refuse, Findings: Sort(findings)}
+}
+
+// Allowed reports whether nothing was found.
+func (v *Verdict) Allowed() bool { return v.Verdict == Allow }
+
+// String lists the findings with their fixes, for a person or a model to act on.
+func (v *Verdict) String() string {
+	if v.Allowed() {
+		return Allow
+	}
+	var lines []string
+	for _, f := range v.Findings {
+		lines = append(lines, f.Lines()...)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Lines is String, followed by indented lines for the chain and the fix.
+func (f Finding) Lines() []string {
+	lines := []string{f.String()}
+	if len(f.Chain) > 1 {
+		lines = append(lines, "  reached by: "+strings.Join(f.Chain, " -> "))
+	}
+	if f.Fix != "" {
+		lines = append(lines, "  fix: "+f.Fix)
+	}
+	return lines
+}

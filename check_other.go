@@ -1,0 +1,7 @@
+//go:build !linux
+
+package cordon
+
+import "context"
+
+func checkAll(context.Context, Policy, []Source) ([]*Verdict, error) { return nil, ErrNeedsLinux }

@@ -1,0 +1,150 @@
+// Package reply finds the code in a model's reply.
+package reply
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Block is one fenced piece of a reply.
+type Block struct {
+	// Lang is the fence's tag as Language spells it. It is empty if there was none.
+	Lang string
+	Code string
+	// Line is the line of the reply on which Code starts, and Indent the width taken off each of its lines.
+	Line, Indent int
+}
+
+// Language returns the usual name for a language's tag or file extension: "sh", "python", "js", "ts",
+// "go" or "sql". Any other tag comes back in lower case.
+func Language(tag string) string {
+	switch tag = strings.ToLower(tag); tag {
+	case "bash", "shell", "zsh", "shellscript", "shell-script", "console", "shell-session", "terminal":
+		return "sh"
+	case "py", "py3", "python3":
+		return "python"
+	case "javascript", "node", "nodejs", "mjs", "cjs", "jsx":
+		return "js"
+	case "typescript", "mts", "cts", "tsx":
+		return "ts"
+	case "golang":
+		return "go"
+	case "sqlite", "sqlite3", "postgres", "postgresql", "psql", "pgsql":
+		return "sql"
+	}
+	return tag
+}
+
+// Clean drops a byte order mark, and turns CRLF into LF.
+func Clean(text string) string {
+	return strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
+}
+
+// Code returns the code of a reply: its blocks in that language, joined, or all of the text if it has no
+// fence. It is empty if every block is in another language.
+func Code(text, lang string) string {
+	blocks := Blocks(text)
+	if len(blocks) == 0 {
+		return Clean(text)
+	}
+	return Join(Pick(blocks, lang))
+}
+
+// Join puts the code of blocks together.
+func Join(blocks []Block) string {
+	var code strings.Builder
+	for _, block := range blocks {
+		code.WriteString(block.Code)
+	}
+	return code.String()
+}
+
+// Pick returns the blocks tagged with a language or, if there are none, those with no tag. Beside tagged
+// blocks, the others mostly show output.
+func Pick(blocks []Block, lang string) []Block {
+	tagged := func(tag string) []Block {
+		return slices.DeleteFunc(slices.Clone(blocks), func(b Block) bool { return b.Lang != tag })
+	}
+	if picked := tagged(Language(lang)); len(picked) > 0 {
+		return picked
+	}
+	return tagged("")
+}
+
+// Blocks returns the fenced blocks of a reply, leaving out a leading <think> section. A fence may be
+// indented, as in a list, and one that is never closed runs to the end, as in a reply that was cut off.
+func Blocks(text string) []Block {
+	if !strings.Contains(text, "```") && !strings.Contains(text, "~~~") {
+		return nil
+	}
+	text = Clean(text)
+	skipped := 0
+	if thought, answer, ok := strings.Cut(text, "</think>"); ok && strings.HasPrefix(strings.TrimSpace(thought), "<think>") {
+		text, skipped = answer, strings.Count(thought, "\n")
+	}
+	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+	var blocks []Block
+	for i := 0; i < len(lines); i++ {
+		open, ok := parseFence(lines[i])
+		if !ok {
+			continue
+		}
+		block := Block{Lang: Language(open.tag), Line: skipped + i + 2, Indent: open.indent}
+		var body []string
+		for i++; i < len(lines) && !open.closedBy(lines[i]); i++ {
+			body = append(body, lines[i][min(indentOf(lines[i]), open.indent):]+"\n")
+		}
+		if block.Lang == "sh" {
+			body = withoutPrompts(body)
+		}
+		block.Code = strings.Join(body, "")
+		blocks = append(blocks, block)
+	}
+	return blocks
+}
+
+type fence struct {
+	marks, tag string
+	indent     int
+}
+
+func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
+
+func parseFence(line string) (fence, bool) {
+	f := fence{indent: indentOf(line)}
+	line = line[f.indent:]
+	if !strings.HasPrefix(line, "```") && !strings.HasPrefix(line, "~~~") {
+		return f, false
+	}
+	info := strings.TrimLeft(line, line[:1])
+	f.marks = line[:len(line)-len(info)]
+	if words := strings.FieldsFunc(info, func(r rune) bool { return strings.ContainsRune(" \t{}.,:", r) }); len(words) > 0 {
+		f.tag = words[0]
+	}
+	return f, !strings.Contains(info, "`")
+}
+
+func (f fence) closedBy(line string) bool {
+	other, ok := parseFence(line)
+	return ok && other.tag == "" && strings.HasPrefix(other.marks, f.marks) && other.indent < f.indent+4
+}
+
+// withoutPrompts turns a transcript of a terminal into its commands. Output becomes empty lines, so
+// that positions stay as they are.
+func withoutPrompts(lines []string) []string {
+	if len(lines) == 0 || !strings.HasPrefix(lines[0], "$ ") {
+		return lines
+	}
+	continued := false
+	for i, line := range lines {
+		switch {
+		case continued:
+		case strings.HasPrefix(line, "$ "):
+			lines[i] = "  " + line[2:]
+		default:
+			lines[i] = "\n"
+		}
+		continued = strings.HasSuffix(lines[i], "\\\n")
+	}
+	return lines
+}
