@@ -37,7 +37,7 @@ func (r *runner) hasNetwork() bool {
 // prepareCaches shows the build cache, and keeps what a run with a network adds to the host's package caches.
 // Without a network nothing can be fetched, so what is written to those stays in memory, which is quicker to set up.
 func (r *runner) prepareCaches() error {
-	view, key := &r.spec.View, r.cacheKey()
+	view, key := &r.spec.View, r.cacheName
 	overlays := r.store.UpperProblem() == ""
 	for i := range view.Folders {
 		folder := &view.Folders[i]
@@ -52,8 +52,11 @@ func (r *runner) prepareCaches() error {
 			folder.Staged = layer.Kept
 		}
 	}
+	return r.showBuildCache(cache.Dir(r.stateDir, key, "build"))
+}
 
-	kept := cache.Dir(r.stateDir, key, "build")
+func (r *runner) showBuildCache(kept string) error {
+	view, overlays := &r.spec.View, r.store.UpperProblem() == ""
 	build := sandbox.Folder{Path: view.Home + "/.cache", Source: kept, Own: true}
 	warm := cache.Layer{Kept: kept}.Warm()
 	if overlays || !warm {

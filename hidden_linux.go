@@ -16,18 +16,18 @@ func (r *runner) findHidden() error {
 	r.hidden = new(hide.Found)
 	w := r.workspace
 	for _, root := range r.roots {
-		options := hide.Options{Root: root, Staged: r.writes.Staged}
-		switch {
-		case slices.Contains(w.Outside, root):
+		if slices.Contains(w.Outside, root) {
 			continue
-		case root == w.Root:
-			options.GitDir, options.CommonDir, options.Globs = w.GitDir, w.CommonDir, r.policy.Hide
-		case paths.Within(w.Root, root): // the workspace has its own search, and the globs are for it
+		}
+		if paths.Within(w.Root, root) { // the workspace has its own search, and the globs are for it
 			if err := r.search(hide.Options{Root: w.Root, GitDir: w.GitDir, CommonDir: w.CommonDir, Globs: r.policy.Hide, Staged: r.writes.Staged}); err != nil {
 				return err
 			}
 		}
-		if err := r.search(options); err != nil {
+		if root == w.Root {
+			continue
+		}
+		if err := r.search(hide.Options{Root: root, Staged: r.writes.Staged}); err != nil {
 			return err
 		}
 	}

@@ -71,7 +71,7 @@ type Enforcement struct {
 	CPUs        string `json:"cpus"`   // "cgroup" or "affinity"
 	Disk        string `json:"disk"`   // "watchdog"
 	LandlockABI int    `json:"landlock_abi"`
-	// Workspace is "overlay", "copy", "direct" or "empty".
+	// Workspace is "overlay", "copy", "direct", "scratch" or "empty".
 	Workspace string `json:"workspace"`
 	// Hidden counts the workspace's files that the program was not shown. HiddenSearch is "complete", or
 	// "cut short" if the search for secrets stopped at its depth or budget.
@@ -83,7 +83,7 @@ type Enforcement struct {
 
 // Denial is something that the program was refused.
 type Denial struct {
-	// Kind is "network", "secret", "path" or "limit".
+	// Kind is "network", "secret", "path", "command" or "limit".
 	Kind   string `json:"kind"`
 	Target string `json:"target"`
 	Rule   string `json:"rule"`

@@ -41,14 +41,15 @@ type runner struct {
 	read      []string // what the policy shows read-only
 	roots     []string // the folders whose writes are staged
 
-	box     *sandbox.Box
-	store   *stage.Store
-	writes  *stage.Run
-	caches  []cache.Layer
-	gateway *egress.Gateway
-	masker  *mask.Masker
-	hidden  *hide.Found
-	missed  []Denial
+	box       *sandbox.Box
+	store     *stage.Store
+	writes    *stage.Run
+	caches    []cache.Layer
+	cacheName string
+	gateway   *egress.Gateway
+	masker    *mask.Masker
+	hidden    *hide.Found
+	missed    []Denial
 
 	stdout, stderr bytes.Buffer // for a Command without writers
 	// stop kills the run, from any goroutine. The cause becomes the result's Error.
@@ -74,6 +75,11 @@ func run(ctx context.Context, p Policy, c Command) (result *Result, err error) {
 	}
 	if err := errors.Join(p.Validate(), ctx.Err()); err != nil {
 		return nil, err
+	}
+	if c.Scratch != nil {
+		if err := c.Scratch.validate(p); err != nil {
+			return nil, err
+		}
 	}
 	r := &runner{policy: p, command: c, result: newResult(), limits: limitsOf(p, onTerminal(c))}
 	ctx, r.stop = context.WithCancelCause(ctx)
@@ -175,6 +181,7 @@ func (r *runner) prepare(ctx context.Context) error {
 			r.notify("the run is close to its limit of %s, set by --%s", r.limitValue(limit), limit)
 		}
 	}
+	r.spec.AllowCommands, r.spec.Unlisted = r.policy.AllowCommands, r.denyCommand
 	if r.policy.Explain {
 		r.spec.Missed = r.explainPath
 	}
@@ -253,6 +260,8 @@ func (r *runner) describeNotStarted(cause error) {
 	r.result.Outcome, r.result.ExitCode = Exited, ExitNotExecutable
 	why := cause.Error()
 	switch {
+	case errors.Is(cause, syscall.EACCES) && slices.ContainsFunc(r.missed, func(d Denial) bool { return d.Kind == "command" }):
+		why += "; --allow-command must name it, and its interpreter if it is a script"
 	case errors.Is(cause, syscall.EACCES):
 		why += "; it must be a file with the execute bit, so use `chmod +x` or name its interpreter first"
 	case errors.Is(cause, syscall.ENOENT), errors.Is(cause, syscall.ENOTDIR):
@@ -295,6 +304,13 @@ func (r *runner) limitValue(flag string) string {
 func (r *runner) denyLimit(flag string) {
 	r.result.Denials = append(r.result.Denials, Denial{
 		Kind: "limit", Target: flag, Rule: "the run reached its limit of " + r.limitValue(flag), Hint: "raise it with --" + flag,
+	})
+}
+
+func (r *runner) denyCommand(file string) {
+	name := escape.Name(file)
+	r.missed = append(r.missed, Denial{
+		Kind: "command", Target: name, Rule: "it is not among the allowed commands", Hint: "allow it with --allow-command " + name,
 	})
 }
 

@@ -37,7 +37,9 @@ var passedVariables = []string{"PATH", "TERM", "COLORTERM", "NO_COLOR", "LANG", 
 // locate finds the home folder and the workspace.
 func (r *runner) locate() (err error) {
 	r.home = path.Clean(os.Getenv("HOME"))
-	if r.workspace, err = workspace.Find("", r.policy.Workspace, os.Getenv("HOME")); err != nil {
+	if r.command.Scratch != nil {
+		r.workspace.Dir = emptyWorkspace
+	} else if r.workspace, err = workspace.Find("", r.policy.Workspace, os.Getenv("HOME")); err != nil {
 		return err
 	}
 	if paths.Within(r.workspace.Dir, r.stateDir) {
@@ -57,7 +59,9 @@ func (r *runner) locate() (err error) {
 		r.home, view.Home = spareHome, spareHome
 	}
 	r.spec.Dir = r.workspace.Dir
-	if r.workspace.Root == "" && r.spec.Dir != view.Home {
+	if r.command.Scratch != nil {
+		view.Scratch = emptyWorkspace
+	} else if r.workspace.Root == "" && r.spec.Dir != view.Home {
 		r.spec.Dir, view.Empty = emptyWorkspace, []string{emptyWorkspace}
 	}
 	return nil

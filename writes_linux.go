@@ -20,6 +20,9 @@ import (
 
 // prepareWrites picks the stage, and decides how each writable folder is shown.
 func (r *runner) prepareWrites() error {
+	if r.command.Scratch != nil {
+		return r.prepareScratch()
+	}
 	if err := r.findRoots(); err != nil {
 		return err
 	}
@@ -82,11 +85,12 @@ func (r *runner) beginStage() (err error) {
 		r.note("could not finish what an earlier command left: %s", escape.Line(err.Error()))
 	}
 
-	keeps := r.policy.Writes != WriteDiscard && r.policy.Writes != WriteDirect
+	keeps := r.policy.Writes != WriteDiscard && r.policy.Writes != WriteDirect && r.command.Scratch == nil
+	r.cacheName = r.cacheKey()
 	options := stage.Options{
 		RunID: r.result.ID, Workspace: r.workspace.Root, Roots: r.roots, GitDir: r.workspace.GitDir,
 		Name: r.policy.Stage, Continue: keeps && r.command.Continue && !r.policy.Fresh, Discard: !keeps,
-		Protect: r.policy.Protect, CacheKey: r.cacheKey(), HasSecrets: !r.masker.Empty(),
+		Protect: r.policy.Protect, CacheKey: r.cacheName, HasSecrets: !r.masker.Empty(),
 	}
 	if options.Workspace == "" {
 		options.Workspace = r.workspace.Dir
@@ -195,6 +199,9 @@ func (r *runner) abandonWrites() error {
 
 // finishWrites seals what the program wrote, and lets out what the policy says.
 func (r *runner) finishWrites(complete bool) error {
+	if r.command.Scratch != nil {
+		return r.finishScratch(complete)
+	}
 	options := stage.SealOptions{Progress: r.progress()}
 	if !r.masker.Empty() {
 		options.Contains = r.masker.Contains

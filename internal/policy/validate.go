@@ -63,6 +63,9 @@ func (p Policy) checkTogether() error {
 	if p.Writes == WriteDirect && p.Copy {
 		return advice.Input(errors.New("writes = direct cannot work on a copy"), "pass --copy=false or choose another mode")
 	}
+	if len(p.AllowCommands) > 0 && p.NoLandlock {
+		return advice.Input(errors.New("allow-command is enforced by Landlock, which no-landlock turns off"), "drop one of the two")
+	}
 	for _, port := range p.Publish {
 		if slices.Contains(p.HostPorts, port) {
 			return advice.Input(fmt.Errorf("port %d is both a host-port and published", port), "only one side can listen on it, so drop one")

@@ -38,6 +38,9 @@ func node(kind plan.Kind, at string, mode uint32, data string) *item {
 	return &item{Entry: plan.Entry{Node: plan.Node{Kind: kind, Path: at, Mode: mode, Data: data}}}
 }
 
+// collected is the name of View.Scratch in the sandbox's file system in memory.
+const collected = "collected"
+
 func scratch(at string, mode uint32) *item {
 	it := node(plan.Scratch, at, mode, "")
 	it.Writable = true
@@ -101,6 +104,14 @@ func (l *layout) addPrivate(view View) {
 	l.put(scratch(view.Home, 0o700))
 	if view.KeptHome != "" {
 		l.addFolder(&Folder{Path: view.Home, Source: view.KeptHome, Own: true, InPlace: true})
+	}
+	if view.Scratch != "" {
+		it := scratch(view.Scratch, 0o755)
+		it.Data = collected
+		l.put(it)
+	}
+	for _, file := range view.Placed {
+		l.put(node(plan.File, file.Path, uint32(file.Mode.Perm()), string(file.Content)))
 	}
 	for _, dir := range view.Empty {
 		if l.items[dir] == nil && !l.around(dir).mirrors() {

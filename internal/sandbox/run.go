@@ -83,6 +83,7 @@ func (r *run) plan() (*plan.Plan, error) {
 	p := &plan.Plan{
 		Args: r.Args, Env: r.Env, Candidates: candidates(r.Args[0], r.Env), Dir: r.Dir,
 		UID: uint32(os.Geteuid()), Landlock: !r.NoLandlock,
+		Commands: r.allowedFiles(), WatchExecs: r.Executed != nil || len(r.AllowCommands) > 0,
 	}
 	enforced, err := r.planLimits(p)
 	if err != nil {
@@ -95,7 +96,10 @@ func (r *run) plan() (*plan.Plan, error) {
 	}
 	r.outcome.Enforced = enforced
 
-	options := filter.Options{FakeChown: os.Geteuid() == 0, PinCPUs: len(p.CPUs) > 0, WatchLookups: r.Missed != nil}
+	options := filter.Options{
+		FakeChown: os.Geteuid() == 0, PinCPUs: len(p.CPUs) > 0,
+		WatchLookups: r.Missed != nil, WatchExecs: p.WatchExecs, NoMemoryFiles: len(p.Commands) > 0,
+	}
 	for _, f := range r.View.Folders {
 		options.NoSetID = options.NoSetID || f.InPlace && !f.Own
 	}
@@ -154,7 +158,7 @@ func (r *run) send(p *plan.Plan) error {
 
 // listen follows PID 1's messages until its last.
 func (r *run) listen(began time.Time) (plan.Numbers, error) {
-	const maxText = 4 * unix.PathMax
+	const maxText = plan.MaxExecText
 	for {
 		m, err := plan.Receive(r.init.control, maxText)
 		if err != nil {
@@ -178,8 +182,15 @@ func (r *run) listen(began time.Time) (plan.Numbers, error) {
 			r.sockets <- m
 		case plan.Missed:
 			r.Missed(m.Text)
+		case plan.Executing:
+			if err := r.executing(m); err != nil {
+				return m.Numbers, err
+			}
+		case plan.Unlisted:
+			r.Unlisted(m.Text)
 		case plan.Unobserved:
-			r.weaker = append(r.weaker, "another supervisor holds the seccomp listener, so renaming a folder of the workspace needs --copy, and --explain sees nothing")
+			r.weaker = append(r.weaker, "another supervisor holds the seccomp listener, so the record lacks the programs that the first one started, "+
+				"renaming a folder of the workspace needs --copy, and --explain sees nothing")
 		}
 	}
 }
@@ -298,6 +309,9 @@ func (r *run) finish(report plan.Numbers, err error) (*Outcome, error) {
 	var reached map[watch.Resource]bool
 	if r.watchdog != nil {
 		reached, o.PeakMemory = r.watchdog.Finish(int64(report.PeakRSS), int(report.Tasks))
+		if r.Collect != nil {
+			r.Collect(fmt.Sprintf("/proc/self/fd/%d/%s", r.watched[plan.ReadyScratch], collected))
+		}
 		plan.CloseAll(r.watched)
 	}
 	streamErr := r.streams.Finish()

@@ -44,7 +44,13 @@ type Spec struct {
 	// Missed, if set, is told each path that the program looks for and the sandbox does not have.
 	Missed func(path string)
 	// Executed, if set, is told each program that is about to be executed, the first one included.
+	// The path is empty if the process has made its memory unreadable.
 	Executed func(path string, args []string)
+	// AllowCommands, if not empty, names all that may be executed. Unlisted is then told what else is tried.
+	AllowCommands []string
+	Unlisted      func(path string)
+	// Collect, if set, is given the host's path to View.Scratch, once nothing runs in the sandbox any more.
+	Collect func(dir string)
 	// Near, if set, is told the name of a limit a little before it is reached.
 	Near func(limit string)
 }
@@ -67,6 +73,9 @@ type View struct {
 	Folders  []Folder
 	Hidden   []string // left out wherever they would be seen
 	StandIns []StandIn
+
+	Scratch string    // a private folder in memory, as those of Empty, that Spec.Collect can read
+	Placed  []StandIn // files in it
 }
 
 // Folder is a folder that the program may write to.

@@ -20,6 +20,10 @@ type Options struct {
 	NoSetID bool
 	// WatchLookups hands PID 1 the calls that look up a path.
 	WatchLookups bool
+	// WatchExecs hands PID 1 the calls that execute a program.
+	WatchExecs bool
+	// NoMemoryFiles refuses memfd_create, whose files Landlock would let anyone execute.
+	NoMemoryFiles bool
 }
 
 // A new user namespace gives capabilities back, and with them the parts of the kernel where most
@@ -91,6 +95,14 @@ func rules(o Options) []rule {
 		for _, call := range plan.Lookups() {
 			handOver(call.Number)
 		}
+	}
+	if o.WatchExecs {
+		for _, call := range plan.Execs() {
+			each(unix.SECCOMP_RET_USER_NOTIF, call.Number) // with no way past, since this feeds the record
+		}
+	}
+	if o.NoMemoryFiles {
+		each(fail(unix.ENOSYS), unix.SYS_MEMFD_CREATE)
 	}
 	if o.FakeChown {
 		each(fail(0), append(oldChowns, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT)...)

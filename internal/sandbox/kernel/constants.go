@@ -49,6 +49,8 @@ const (
 	OPEN_TREE_CLONE                        = 0x1
 	OVERLAYFS_SUPER_MAGIC                  = 0x794c7630
 	O_PATH                                 = 0x200000
+	POLLOUT                                = 0x4
+	PROC_SUPER_MAGIC                       = 0x9fa0
 	POLLIN                                 = 0x1
 	PR_SET_NO_NEW_PRIVS                    = 0x26
 	RENAME_EXCHANGE                        = 0x2

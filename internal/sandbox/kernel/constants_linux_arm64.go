@@ -6,6 +6,7 @@ package kernel
 const (
 	SYS_NEWFSTATAT       = 79
 	SYS_PROCESS_VM_READV = 270
+	SYS_EXECVEAT         = 281
 	SYS_RENAMEAT2        = 276
 	SYS_SECCOMP          = 277
 	SYS_STATX            = 291

@@ -210,3 +210,17 @@ func LandlockAllow(ruleset, beneath int, rights uint64) error {
 	}{rights, int32(beneath)}
 	return failure(syscall.RawSyscall6(SYS_LANDLOCK_ADD_RULE, uintptr(ruleset), LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0))
 }
+
+// Notification is the kernel's struct seccomp_notif, for those who need only its id.
+type Notification struct {
+	ID uint64
+	_  [9]uint64
+}
+
+// Answer is the kernel's struct seccomp_notif_resp.
+type Answer struct {
+	ID    uint64
+	_     int64
+	Errno int32
+	Flags uint32
+}

@@ -36,6 +36,7 @@ type sandbox struct {
 	listener int // seccomp notifications, or -1
 	program  int
 	guard    guard
+	commands *commands
 	missed   map[string]bool // paths already reported
 }
 
@@ -67,6 +68,7 @@ func run() {
 	s.joinCgroups()
 	s.ruleset = newLandlock(s.Landlock)
 	s.buildRoot()
+	s.allowCommands()
 
 	ready := plan.Say(plan.Ready, 0)
 	ready.FDs = []int{plan.ReadyProc: s.proc, plan.ReadyScratch: s.scratch, plan.ReadySegments: openSegments()}

@@ -25,14 +25,6 @@ type notification struct {
 	arguments [6]uint64
 }
 
-// answer is the kernel's struct seccomp_notif_resp.
-type answer struct {
-	id    uint64
-	_     int64
-	errno int32
-	flags uint32
-}
-
 // Past this many different paths, a run's misses are no longer reported.
 const maxMissed = 10000
 
@@ -43,21 +35,29 @@ func (s *sandbox) answerFilter() {
 	} else if err != nil {
 		must("read a filtered call", err)
 	}
-	reply := answer{id: call.id, flags: kernel.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+	reply := kernel.Answer{ID: call.id, Flags: kernel.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
 	for _, rename := range plan.Renames() {
 		if rename.Number != call.number {
 			continue
 		}
 		if handled, err := call.renameFolder(rename); handled {
-			reply.flags = 0
+			reply.Flags = 0
 			if err != nil {
-				reply.errno = -int32(errnoOf(err))
+				reply.Errno = -int32(errnoOf(err))
 			}
 		}
 	}
 	for _, link := range plan.Links() {
 		if link.Number == call.number && call.clonesGitObject(link) {
-			reply.flags, reply.errno = 0, -int32(syscall.EXDEV)
+			reply.Flags, reply.Errno = 0, -int32(syscall.EXDEV)
+		}
+	}
+	for _, exec := range plan.Execs() {
+		if exec.Number != call.number {
+			continue
+		}
+		if err := s.noteExec(&call, exec); err != nil {
+			reply.Flags, reply.Errno = 0, -int32(errnoOf(err))
 		}
 	}
 	for _, lookup := range plan.Lookups() {
@@ -93,12 +93,11 @@ func (s *sandbox) noteMiss(call *notification, at plan.PathArguments) {
 		return
 	}
 	if !path.IsAbs(name) {
-		base := make([]byte, syscall.PathMax)
-		n, err := syscall.Readlink(call.startOf(at), base)
-		if err != nil {
+		base := linkText(call.startOf(at), "")
+		if base == "" {
 			return
 		}
-		name = string(base[:n]) + "/" + name
+		name = base + "/" + name
 	}
 	if name = path.Clean(name); s.missed[name] {
 		return

@@ -53,9 +53,9 @@ func (s *sandbox) start() error {
 	failure := error(syscall.ENOENT)
 	for _, file := range s.candidates() {
 		var err error
-		s.program, err = syscall.ForkExec(file, s.Args, attr)
+		s.program, err = s.forkExec(file, s.Args, attr)
 		if errors.Is(err, syscall.ENOEXEC) && isScript(file) {
-			s.program, err = syscall.ForkExec("/bin/sh", append([]string{"sh", file}, s.Args[1:]...), attr)
+			s.program, err = s.forkExec("/bin/sh", append([]string{"sh", file}, s.Args[1:]...), attr)
 		}
 		if !errors.Is(err, syscall.EACCES) && !errors.Is(err, syscall.ENOENT) {
 			return err
@@ -82,14 +82,8 @@ func (s *sandbox) candidates() []string {
 
 // isScript tells text without a #! line, which shells run, from a binary for another machine.
 func isScript(file string) bool {
-	fd, err := kernel.OwnOpen(kernel.AT_FDCWD, file, syscall.O_RDONLY|syscall.O_CLOEXEC)
-	if err != nil {
-		return false
-	}
-	defer syscall.Close(fd)
-	head := make([]byte, 80)
-	n, err := syscall.Read(fd, head)
-	return err == nil && !slices.Contains(head[:n], 0)
+	start := head(kernel.AT_FDCWD, file, 80)
+	return start != nil && !slices.Contains(start, 0)
 }
 
 // reap collects orphans until the program itself ends, then wakes serve with its status.
@@ -125,6 +119,11 @@ func (s *sandbox) serve() {
 		{Fd: int32(s.listener), Events: kernel.POLLIN},
 	}
 	for {
+		// A report to a host side that is stopped would block us, and the guard with us. So calls wait instead.
+		events[1].Events, events[2].Fd = kernel.POLLIN, int32(s.listener)
+		if room := []kernel.PollFd{{Fd: plan.ControlFD, Events: kernel.POLLOUT}}; kernel.Poll(room, 0) == nil && room[0].Revents == 0 {
+			events[1].Events, events[2].Fd = kernel.POLLIN|kernel.POLLOUT, -1
+		}
 		if err := kernel.Poll(events, s.guard.look()); errors.Is(err, syscall.EINTR) {
 			continue
 		} else if err != nil {
@@ -137,7 +136,7 @@ func (s *sandbox) serve() {
 			must("wait for the program", err)
 			s.finish(status)
 			return
-		case events[1].Revents != 0:
+		case events[1].Revents&^kernel.POLLOUT != 0:
 			s.obey()
 		case events[2].Revents != 0:
 			s.answerFilter()

@@ -48,7 +48,7 @@ func (s *sandbox) buildRoot() {
 	if s.Rootfs.Path != "" {
 		entries = b.layOverRootfs()
 	}
-	s.ruleset.allow(b.root, readRights)
+	s.ruleset.allow(b.root, s.rightsToRead())
 	for i := range entries {
 		b.place(&entries[i])
 	}
@@ -107,7 +107,13 @@ func (b *builder) place(e *plan.Entry) {
 	case plan.Overlay:
 		mount = b.overlay(e)
 	case plan.Scratch:
-		mount = cloneAt(e.Path, b.scratch, b.fresh(b.scratch, &plan.Node{Kind: plan.Dir, Mode: e.Mode}))
+		dir, name := &plan.Node{Kind: plan.Dir, Mode: e.Mode}, e.Data
+		if name == "" {
+			name = b.fresh(b.scratch, dir)
+		} else {
+			must("make "+e.Path, makeNode(b.scratch, name, dir))
+		}
+		mount = cloneAt(e.Path, b.scratch, name)
 	case plan.Proc:
 		mount = newMount("proc", inert|kernel.MOUNT_ATTR_NOEXEC)
 		b.proc = duplicate(mount)

@@ -39,8 +39,7 @@ func Links() []RenameCall {
 	return append(oldLinks(), RenameCall{syscall.SYS_LINKAT, PathArguments{0, 1}, PathArguments{2, 3}, 4})
 }
 
-// Lookups lists the calls with which programs first touch a path. Exec is not among them: PID 1 is
-// suspended until its child has called it, and so could not answer.
+// Lookups lists the calls with which programs first touch a path.
 func Lookups() []LookupCall {
 	return append(oldLookups(),
 		LookupCall{syscall.SYS_OPENAT, PathArguments{0, 1}},
@@ -48,4 +47,16 @@ func Lookups() []LookupCall {
 		LookupCall{kernel.SYS_STATX, PathArguments{0, 1}},
 		LookupCall{syscall.SYS_FACCESSAT, PathArguments{0, 1}},
 		LookupCall{kernel.SYS_FACCESSAT2, PathArguments{0, 1}})
+}
+
+// ExecCall is a system call that executes a program, with the position of its list of arguments.
+type ExecCall struct {
+	Number uint32
+	PathArguments
+	Args int
+}
+
+// Execs lists the calls that execute a program.
+func Execs() []ExecCall {
+	return []ExecCall{{syscall.SYS_EXECVE, PathArguments{NoArgument, 0}, 1}, {kernel.SYS_EXECVEAT, PathArguments{0, 1}, 2}}
 }

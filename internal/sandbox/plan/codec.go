@@ -113,6 +113,8 @@ func (p *Plan) code(c *codec) {
 	list(c, &p.CPUs, number)
 	flag(c, &p.Landlock)
 	text(c, &p.Filter)
+	flag(c, &p.WatchExecs)
+	list(c, &p.Commands, text)
 	list(c, &p.Args, text)
 	list(c, &p.Env, text)
 	list(c, &p.Candidates, text)

@@ -33,6 +33,14 @@ const (
 	MadeSocket                      // FDs holds it, or Value is an errno
 	Missed                          // the program asked for path Text, which the sandbox does not have
 	Unobserved                      // another supervisor holds the seccomp listener, so there is none here
+	Executing                       // Text is a path and its arguments, with NULs between; FDs may hold the listener, to answer this one call
+	Unlisted                        // the program tried to execute Text, which is not among the plan's commands
+)
+
+// MaxExecText bounds the Text of an Executing message. If there was more, its Value is ArgsCut.
+const (
+	MaxExecText = 32 << 10
+	ArgsCut     = 1
 )
 
 // The descriptors of a Ready message. The plan's sockets follow them, and then the terminal, if any.

@@ -41,7 +41,7 @@ const (
 	Bind                 // Source itself, with the mounts below it
 	Device               // Source, a device node
 	Overlay              // Source through an overlay, which carries no socket or FIFO across
-	Scratch              // a private folder in memory
+	Scratch              // a private folder in memory; Data, if set, is its name in the file system that is passed out
 	Proc                 // the sandbox's own /proc
 	Pts                  // the sandbox's own terminals
 	Cover                // a read-only file that holds Data, or an empty folder, over whatever is there
@@ -95,6 +95,9 @@ type Plan struct {
 	CPUs     []uint32 // the only processors to run on, if any
 	Landlock bool
 	Filter   string // a seccomp program, as the kernel reads it
+
+	WatchExecs bool     // the filter hands every exec to PID 1
+	Commands   []string // if any, the only files, and folders of them, that may be executed; they need not exist
 
 	Args, Env  []string
 	Candidates []string // where the program may be, in order

@@ -1,0 +1,181 @@
+//go:build linux
+
+package pid1
+
+import (
+	"path"
+	"slices"
+	"syscall"
+
+	"github.com/cordon/cordon/internal/sandbox/kernel"
+	"github.com/cordon/cordon/internal/sandbox/plan"
+)
+
+type inode struct{ device, number uint64 }
+
+// commands is what Landlock lets the run execute, kept so that a refusal can be explained. Nil allows all.
+type commands struct {
+	listed  map[inode]bool // files and folders
+	loaders map[inode]bool // the kernel executes one for each dynamic program
+	told    map[string]bool
+}
+
+// allowCommands gives the right to execute to the plan's commands alone. It runs in the new root,
+// so that a name means what it will mean to the program.
+func (s *sandbox) allowCommands() {
+	if len(s.Commands) == 0 {
+		return
+	}
+	s.commands = &commands{listed: map[inode]bool{}, loaders: map[inode]bool{}, told: map[string]bool{}}
+	for _, name := range s.Commands {
+		if !s.allowExecuting(name, s.commands.listed) {
+			continue
+		}
+		if isFolder(name) {
+			name = "/bin/sh" // its programs are taken to use the system's loader
+		}
+		if loader := loaderOf(kernel.AT_FDCWD, name); loader != "" && !isFolder(loader) {
+			s.allowExecuting(loader, s.commands.loaders)
+		}
+	}
+}
+
+// rightsToRead is what the program may do with all that it is shown.
+func (s *sandbox) rightsToRead() uint64 {
+	if len(s.Commands) > 0 {
+		return readRights &^ kernel.LANDLOCK_ACCESS_FS_EXECUTE
+	}
+	return readRights
+}
+
+func isFolder(name string) bool {
+	var stat syscall.Stat_t
+	return syscall.Stat(name, &stat) == nil && stat.Mode&syscall.S_IFMT == syscall.S_IFDIR
+}
+
+func (s *sandbox) allowExecuting(name string, known map[inode]bool) bool {
+	fd, id, ok := identify(kernel.AT_FDCWD, name)
+	if ok {
+		defer syscall.Close(fd)
+		s.ruleset.allow(fd, kernel.LANDLOCK_ACCESS_FS_EXECUTE)
+		known[id] = true
+	}
+	return ok
+}
+
+func identify(dir int, name string) (fd int, id inode, ok bool) {
+	fd, err := kernel.OwnOpen(dir, name, kernel.O_PATH|syscall.O_CLOEXEC)
+	if err != nil {
+		return -1, id, false
+	}
+	var stat syscall.Stat_t
+	must("examine "+name, syscall.Fstat(fd, &stat))
+	return fd, inode{stat.Dev, stat.Ino}, true
+}
+
+// explain reports an exec that Landlock is going to refuse. Landlock has to allow the loader, which would
+// run any program that it is given, so that one is refused here. A program can race this look.
+func (c *commands) explain(dir int, name, shown string) error {
+	if c == nil {
+		return nil
+	}
+	fd, id, ok := identify(dir, name)
+	if !ok {
+		return nil
+	}
+	defer syscall.Close(fd)
+	if !c.covers(id, linkText(fdPath(fd), "")) {
+		c.tell(shown)
+		if c.loaders[id] {
+			return syscall.EACCES
+		}
+	} else if interpreter := interpreterOf(dir, name); interpreter != "" {
+		if fd, id, ok := identify(kernel.AT_FDCWD, interpreter); ok {
+			defer syscall.Close(fd)
+			if !c.covers(id, linkText(fdPath(fd), "")) {
+				c.tell(interpreter)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *commands) covers(id inode, resolved string) bool {
+	for !c.listed[id] {
+		if resolved == "/" || !path.IsAbs(resolved) {
+			return false
+		}
+		resolved = path.Dir(resolved)
+		fd, above, ok := identify(kernel.AT_FDCWD, resolved)
+		if !ok {
+			return false
+		}
+		syscall.Close(fd)
+		id = above
+	}
+	return true
+}
+
+func (c *commands) tell(name string) {
+	const most = 1000
+	if !c.told[name] && len(c.told) < most {
+		c.told[name] = true
+		refusal := plan.Say(plan.Unlisted, 0)
+		refusal.Text = name
+		tell(refusal)
+	}
+}
+
+// head returns the start of a file, or nothing. Opening does not wait, since the file may be a FIFO.
+func head(dir int, name string, size int) []byte {
+	fd, err := kernel.OwnOpen(dir, name, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY|syscall.O_CLOEXEC)
+	if err != nil {
+		return nil
+	}
+	defer syscall.Close(fd)
+	buf := make([]byte, size)
+	n, err := syscall.Pread(fd, buf, 0)
+	if err != nil {
+		return nil
+	}
+	return buf[:n]
+}
+
+// interpreterOf returns the program on a script's #! line.
+func interpreterOf(dir int, name string) string {
+	line := head(dir, name, 256)
+	if !hasPrefix(string(line), "#!") {
+		return ""
+	}
+	blank := func(c byte) bool { return c <= ' ' }
+	for line = line[2:]; len(line) > 0 && blank(line[0]); {
+		line = line[1:]
+	}
+	if end := slices.IndexFunc(line, blank); end >= 0 {
+		line = line[:end]
+	}
+	return string(line)
+}
+
+// loaderOf returns the dynamic loader that a 64-bit ELF file names in its first pages.
+func loaderOf(dir int, name string) string {
+	const tableAt, entrySizeAt, countAt, interpreterKind, offsetAt, sizeAt = 32, 54, 56, 3, 8, 32
+	file := head(dir, name, 16<<10)
+	number := func(at, size uint64) (n uint64) {
+		for i := size; i > 0 && at < uint64(len(file)) && at+size <= uint64(len(file)); i-- {
+			n = n<<8 | uint64(file[at+i-1])
+		}
+		return n
+	}
+	if !hasPrefix(string(file), "\x7fELF\x02") {
+		return ""
+	}
+	for i := range number(countAt, 2) {
+		entry := number(tableAt, 8) + i*number(entrySizeAt, 2)
+		offset, size := number(entry+offsetAt, 8), number(entry+sizeAt, 8)
+		if end := uint64(len(file)); number(entry, 4) == interpreterKind && size > 1 && offset < end && size <= end-offset {
+			return string(file[offset : offset+size-1])
+		}
+	}
+	return ""
+}
