@@ -31,7 +31,7 @@ func TestAllowCommandHoldsAtEveryExec(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := testenv.New(t)
-			script += "; test -e marker"
+			script = "set +e; " + script + "; test -e marker"
 			w.Shell(script, "--env", systemOnly, "--writes", "discard").OK()
 			w.Shell(script, "--env", systemOnly, "--writes", "discard", "--allow-command", "sh,env,ln,cp,python3").Exits(1)
 		})

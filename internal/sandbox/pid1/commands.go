@@ -17,7 +17,7 @@ type inode struct{ device, number uint64 }
 type commands struct {
 	listed  map[inode]bool // files and folders
 	loaders map[inode]bool // the kernel executes one for each dynamic program
-	told    map[string]bool
+	told    map[inode]bool
 }
 
 // allowCommands gives the right to execute to the plan's commands alone. It runs in the new root,
@@ -26,7 +26,7 @@ func (s *sandbox) allowCommands() {
 	if len(s.Commands) == 0 {
 		return
 	}
-	s.commands = &commands{listed: map[inode]bool{}, loaders: map[inode]bool{}, told: map[string]bool{}}
+	s.commands = &commands{listed: map[inode]bool{}, loaders: map[inode]bool{}, told: map[inode]bool{}}
 	for _, name := range s.Commands {
 		if !s.allowExecuting(name, s.commands.listed) {
 			continue
@@ -85,7 +85,7 @@ func (c *commands) explain(dir int, name, shown string) error {
 	}
 	defer syscall.Close(fd)
 	if !c.covers(id, linkText(fdPath(fd), "")) {
-		c.tell(shown)
+		c.tell(id, shown)
 		if c.loaders[id] {
 			return syscall.EACCES
 		}
@@ -93,7 +93,7 @@ func (c *commands) explain(dir int, name, shown string) error {
 		if fd, id, ok := identify(kernel.AT_FDCWD, interpreter); ok {
 			defer syscall.Close(fd)
 			if !c.covers(id, linkText(fdPath(fd), "")) {
-				c.tell(interpreter)
+				c.tell(id, interpreter)
 			}
 		}
 	}
@@ -116,10 +116,10 @@ func (c *commands) covers(id inode, resolved string) bool {
 	return true
 }
 
-func (c *commands) tell(name string) {
+func (c *commands) tell(id inode, name string) {
 	const most = 1000
-	if !c.told[name] && len(c.told) < most {
-		c.told[name] = true
+	if !c.told[id] && len(c.told) < most {
+		c.told[id] = true
 		refusal := plan.Say(plan.Unlisted, 0)
 		refusal.Text = name
 		tell(refusal)
