@@ -21,6 +21,7 @@ type Entry struct {
 	mu      sync.Mutex
 	file    runFile
 	seen    int64 // the file's size, if nobody else has added to it since it was last read
+	sandbox process
 	order   *Order
 	settled bool
 }
@@ -60,13 +61,16 @@ func cannotRegister(err error) error {
 		"free some space, or set CORDON_STATE_DIR to a local folder of your own")
 }
 
-// firstLine is written by hand: encoding/json would first study the types, on every run's start-up path.
+// A run's own lines are written by hand: encoding/json would first study the types, on every start-up path.
 func firstLine(info Info) []byte {
-	text := fmt.Appendf(nil, `{"version":%d,"host":%s,"cordon":%d,"run":{"id":%s,"label":%s,"started":"%s","workspace":%s,"command":[`,
-		Version, quote(thisHost()), os.Getpid(), quote(info.ID), quote(info.Label),
-		info.Started.UTC().Format(time.RFC3339Nano), quote(clip(info.Workspace, unix.PathMax)))
-	room := 1000
-	for i, arg := range info.Command {
+	return fmt.Appendf(nil, `{"version":%d,"host":%s,"cordon":%d,"run":{"id":%s,"label":%s,"started":"%s"}}`,
+		Version, quote(thisHost()), os.Getpid(), quote(info.ID), quote(info.Label), info.Started.UTC().Format(time.RFC3339Nano))
+}
+
+func sandboxLine(p process, workspace string, command []string) []byte {
+	text := fmt.Appendf(nil, `{"sandbox":{"pid":%d,"born":%d,"workspace":%s,"command":[`, p.PID, p.Born, quote(clip(workspace, unix.PathMax)))
+	room := MaxCommand
+	for i, arg := range command {
 		if room <= 0 {
 			break
 		} else if i > 0 {
@@ -98,17 +102,39 @@ func (e *Entry) add(text []byte) error {
 
 // Announce names the process whose death ends the sandbox: a child of the caller's, not yet waited for.
 // The caller must then ask Killed, and start no program if there is an order.
-func (e *Entry) Announce(pid int) error {
+func (e *Entry) Announce(pid int, workspace string, command []string) error {
 	status, err := readStatus(pid)
 	if err != nil {
 		return cannotRegister(err)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if err := e.add(fmt.Appendf(nil, `{"sandbox":{"pid":%d,"born":%d}}`, pid, status.born)); err != nil {
+	e.sandbox = process{pid, status.born}
+	if err := e.add(sandboxLine(e.sandbox, workspace, command)); err != nil {
 		return cannotRegister(err)
 	}
 	return nil
+}
+
+// KillSandbox ends the announced sandbox, and waits until it is gone.
+func (e *Entry) KillSandbox() error {
+	pidfd, err := e.sandbox.kill(os.Getpid())
+	if pidfd >= 0 {
+		defer unix.Close(pidfd)
+		if err == nil {
+			hasEnded(pidfd, -1)
+		}
+	}
+	return err
+}
+
+// Kill gives the run an order from its own Cordon, which must then stop the sandbox.
+func (e *Entry) Kill(order Order) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.look() == nil && !e.settled {
+		e.order = new(order.complete())
+	}
 }
 
 // Killed returns the order to kill the run, or nil. It takes one system call.

@@ -20,9 +20,15 @@ type line struct {
 	Run     *Info    `json:"run,omitempty"`
 	Host    string   `json:"host,omitempty"`
 	Cordon  int      `json:"cordon,omitempty"`
-	Sandbox *process `json:"sandbox,omitempty"`
+	Sandbox *sandbox `json:"sandbox,omitempty"`
 	Kill    *Order   `json:"kill,omitempty"`
 	Settled bool     `json:"settled,omitempty"`
+}
+
+type sandbox struct {
+	process
+	Workspace string   `json:"workspace"`
+	Command   []string `json:"command"`
 }
 
 // A runFile is a run's file, open for reading and appending.

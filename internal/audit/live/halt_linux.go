@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/advice"
+	"github.com/cordon/cordon/internal/audit"
 	"github.com/cordon/cordon/internal/escape"
 )
 
@@ -93,5 +94,5 @@ func Resume(stateDir string, order Order) (*Order, error) {
 	if err := os.Remove(haltFile(stateDir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("lift the halt: %w", err)
 	}
-	return halt, nil
+	return halt, note(stateDir, audit.Act{}, audit.Event{Kind: audit.KindResume, Detail: order.complete().String()})
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon/cordon/internal/advice"
+	"github.com/cordon/cordon/internal/audit"
 	"github.com/cordon/cordon/internal/escape"
 )
 
@@ -36,6 +36,7 @@ func (run found) describe() Run {
 	described := Run{Info: *run.Run, State: Starting, CordonPID: run.Cordon, Elsewhere: run.Host != thisHost()}
 	if run.Sandbox != nil {
 		described.State, described.SandboxPID = Running, run.Sandbox.PID
+		described.Workspace, described.Command = run.Sandbox.Workspace, run.Sandbox.Command
 	}
 	switch cordon, err := readStatus(run.Cordon); {
 	case run.Kill != nil:
@@ -76,7 +77,33 @@ func Kill(ctx context.Context, stateDir string, which Selection, order Order) (R
 		report.Runs = append(report.Runs, victims[i].confirm(ctx))
 	}
 	report.DurationMS = float64(time.Since(began).Microseconds()) / 1000
-	return report, errors.Join(scanErr, chooseErr)
+	return report, errors.Join(scanErr, chooseErr, record(stateDir, order, report))
+}
+
+// record comes after the deed: a log that cannot be written must not disarm the kill switch.
+func record(stateDir string, order Order, report Report) error {
+	var act audit.Act
+	var events []audit.Event
+	if order.Halt {
+		events = append(events, audit.Event{Kind: audit.KindHalt, Detail: order.String()})
+	}
+	for _, run := range report.Runs {
+		act.About = append(act.About, run.ID)
+		events = append(events, audit.Event{
+			Kind: audit.KindKill, Target: run.ID, Outcome: run.Fate, DurationMS: report.DurationMS, Detail: order.String(), Hint: run.Problem,
+		})
+	}
+	return note(stateDir, act, events...)
+}
+
+func note(stateDir string, act audit.Act, events ...audit.Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	if err := audit.In(stateDir).Note(act, events...); err != nil {
+		return fmt.Errorf("the order was carried out, but not recorded: %w", err)
+	}
+	return nil
 }
 
 func (s Selection) choose(all []found) (chosen []found, err error) {
@@ -123,7 +150,7 @@ type victim struct {
 func (v *victim) strike(mark []byte) {
 	switch err := v.mark(mark); {
 	case errors.Is(err, fs.ErrNotExist): // it has ended since the scan
-		v.Settled = v.Kill == nil
+		v.Settled = v.Kill == nil // and if it was not killed, its changes may have landed
 		return
 	case err != nil:
 		v.problem = fmt.Errorf("could not leave the order for the run's Cordon: %w", err)
@@ -136,10 +163,7 @@ func (v *victim) strike(mark []byte) {
 		return
 	}
 	var err error
-	if v.pidfd, err = v.Sandbox.open(v.Cordon); err == nil {
-		err = unix.PidfdSendSignal(v.pidfd, unix.SIGKILL, nil, 0)
-	}
-	if err != nil && !errors.Is(err, os.ErrProcessDone) && !errors.Is(err, unix.ESRCH) {
+	if v.pidfd, err = v.Sandbox.kill(v.Cordon); err != nil {
 		v.problem = err
 	}
 }

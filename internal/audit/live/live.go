@@ -10,11 +10,10 @@ package live
 import (
 	"errors"
 	"fmt"
-	"os"
-	"os/user"
 	"path/filepath"
-	"strconv"
 	"time"
+
+	"github.com/cordon/cordon/internal/audit"
 )
 
 // Version is the format version of a run's file, of the halt file and of the reports.
@@ -25,13 +24,13 @@ func haltFile(stateDir string) string { return filepath.Join(stateDir, "halt.jso
 
 // Info is what a run says about itself.
 type Info struct {
-	ID        string    `json:"id"`
-	Label     string    `json:"label,omitempty"`
-	Started   time.Time `json:"started"`
-	Workspace string    `json:"workspace,omitempty"`
-	// Command is the start of the command line.
-	Command []string `json:"command"`
+	ID      string    `json:"id"`
+	Label   string    `json:"label,omitempty"`
+	Started time.Time `json:"started"`
 }
+
+// MaxCommand bounds what is kept of a command line, in bytes.
+const MaxCommand = 1000
 
 // The states of a Run.
 const (
@@ -46,6 +45,9 @@ const (
 type Run struct {
 	Info
 	State string `json:"state"`
+	// Workspace and Command, the masked start of the command line, are known once the sandbox is.
+	Workspace string   `json:"workspace,omitempty"`
+	Command   []string `json:"command,omitempty"`
 	// CordonPID is the process that supervises the run, and SandboxPID the sandbox's first.
 	CordonPID  int `json:"cordon_pid"`
 	SandboxPID int `json:"sandbox_pid,omitempty"`
@@ -58,6 +60,8 @@ type Order struct {
 	Time   time.Time `json:"time"`
 	By     string    `json:"by"`
 	Reason string    `json:"reason,omitempty"`
+	// Keep leaves what the killed runs wrote in their stages, for review. Without it that is dropped.
+	Keep bool `json:"keep,omitempty"`
 	// Halt marks a kill that is part of a halt.
 	Halt bool `json:"halt,omitempty"`
 	// Fleet marks an order that came over a queue, to every worker.
@@ -73,10 +77,7 @@ func (o Order) complete() Order {
 		o.Time = time.Now().UTC()
 	}
 	if o.By == "" {
-		o.By = "uid " + strconv.Itoa(os.Getuid())
-		if caller, err := user.Current(); err == nil {
-			o.By = caller.Username
-		}
+		o.By = audit.User()
 	}
 	o.By, o.Reason = clip(o.By, MaxReason), clip(o.Reason, MaxReason)
 	return o

@@ -91,6 +91,18 @@ func (p process) open(parent int) (int, error) {
 	return -1, err
 }
 
+// kill sends the process SIGKILL, and returns a pidfd by which to wait for it, or -1.
+func (p process) kill(parent int) (int, error) {
+	pidfd, err := p.open(parent)
+	if err == nil {
+		err = unix.PidfdSendSignal(pidfd, unix.SIGKILL, nil, 0)
+	}
+	if errors.Is(err, os.ErrProcessDone) || errors.Is(err, unix.ESRCH) {
+		err = nil
+	}
+	return pidfd, err
+}
+
 // hasEnded waits for a process to end. The first process of a pid namespace ends last: the kernel
 // kills all the others, and waits for them.
 func hasEnded(pidfd, milliseconds int) bool {
