@@ -32,6 +32,8 @@ type (
 	Secret = policy.Secret
 	// HostRule allows a host for some HTTP requests only.
 	HostRule = policy.HostRule
+	// Record says what a run's record holds.
+	Record = policy.Record
 )
 
 // The write modes.

@@ -56,6 +56,9 @@ type Result struct {
 	// Notes are lines for a person about what was unusual in the run.
 	Notes []string `json:"notes,omitempty"`
 
+	// RecordHead is the last hash of the run's sealed record. Kept elsewhere, it shows any later change to that.
+	RecordHead string `json:"record_head,omitempty"`
+
 	// Stdout and Stderr hold the output for which the Command had no writer.
 	Stdout []byte `json:"-"`
 	Stderr []byte `json:"-"`

@@ -51,7 +51,7 @@ func (b *Box) Run(ctx context.Context, spec Spec) (*Outcome, error) {
 		return nil, err
 	}
 	r.streams, err = stream.Open(stream.Options{
-		Stdin: spec.Stdin, Stdout: spec.Stdout, Stderr: spec.Stderr, Filter: spec.FilterOutput,
+		Stdin: spec.Stdin, Stdout: spec.Stdout, Stderr: spec.Stderr, Filter: spec.FilterOutput, Tap: spec.Tap,
 		Limit: b.limits.Output, FileLimit: b.limits.Disk, MemoryLimit: b.limits.Captured,
 		OverLimit: func() { r.stop(StopOutput) },
 		Adopt:     b.who.adoptFD,

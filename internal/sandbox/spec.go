@@ -33,6 +33,8 @@ type Spec struct {
 	Stdout, Stderr io.Writer
 	FilterOutput   func(io.Writer) io.WriteCloser
 	Signals        <-chan os.Signal
+	// Tap, if set, returns a writer for a copy of a stream (see stream.Options).
+	Tap func(stream string) io.Writer
 
 	NoLandlock bool
 

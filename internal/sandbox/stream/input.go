@@ -20,6 +20,7 @@ type input struct {
 	read, feed int // the pipe. We hold its reading end to learn what is left in it.
 	ended      latch
 	done       chan struct{}
+	tap        io.Writer
 }
 
 // Past this much, a program that reads from a pipe is fed in bulk, and may be given more than it reads.
@@ -35,7 +36,7 @@ func (s *Set) openInput() (*input, int, error) {
 	if err != nil {
 		return nil, Null, err
 	}
-	in := &input{set: s, read: ends[0], feed: ends[1], ended: -1}
+	in := &input{set: s, read: ends[0], feed: ends[1], ended: -1, tap: s.tap("stdin")}
 	if in.ended, err = newLatch(); err != nil {
 		return in, Null, err
 	}
@@ -84,6 +85,7 @@ func (in *input) pour(from io.Reader, ready int) (taken, fed int64) {
 				return taken, fed
 			}
 			if n, err := unix.Write(in.feed, rest); err == nil {
+				_, _ = in.tap.Write(rest[:n])
 				rest, fed = rest[n:], fed+int64(n)
 			}
 		}
@@ -125,6 +127,7 @@ func (in *input) lend(source int) bool {
 		running := await(in.feed, unix.POLLOUT, int(in.ended))
 		if used := shown - in.unread(shown); used > 0 {
 			_, _ = unix.Read(source, discard[:used]) // these bytes are there: we just saw them
+			_, _ = in.tap.Write(discard[:used])
 			total += used
 		}
 		if !running {

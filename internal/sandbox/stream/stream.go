@@ -36,6 +36,9 @@ type Options struct {
 	OverLimit                     func()
 	// Filter, if set, is put in front of each output.
 	Filter func(io.Writer) io.WriteCloser
+	// Tap, if set, returns a writer that gets an unfiltered copy of "stdin", "stdout", "stderr" or "terminal".
+	// Keys are not copied: the terminal echoes those that are no password.
+	Tap func(stream string) io.Writer
 	// Adopt is given each new pipe, so that a program with another uid can reopen it as /dev/stdout.
 	Adopt func(fd int) error
 }
@@ -104,7 +107,7 @@ func (s *Set) openPipes() (err error) {
 		}
 	}
 	if s.Ends[1] != Terminal && s.Stdout != nil {
-		if s.Ends[1], err = s.openOutput(s.Stdout); err != nil {
+		if s.Ends[1], err = s.openOutput("stdout", s.Stdout); err != nil {
 			return err
 		}
 	}
@@ -113,7 +116,7 @@ func (s *Set) openPipes() (err error) {
 	case same(s.Stdout, s.Stderr): // one pipe keeps their order
 		s.Ends[2], err = unix.FcntlInt(uintptr(s.Ends[1]), unix.F_DUPFD_CLOEXEC, 0)
 	default:
-		s.Ends[2], err = s.openOutput(s.Stderr)
+		s.Ends[2], err = s.openOutput("stderr", s.Stderr)
 	}
 	return err
 }
@@ -136,7 +139,7 @@ func (s *Set) pipe() (ends [2]int, err error) {
 	return ends, nil
 }
 
-func (s *Set) openOutput(to io.Writer) (int, error) {
+func (s *Set) openOutput(name string, to io.Writer) (int, error) {
 	ends, err := s.pipe()
 	if err != nil {
 		return Null, err
@@ -156,7 +159,7 @@ func (s *Set) openOutput(to io.Writer) (int, error) {
 	s.outputs.Go(func() {
 		// When the caller stops reading, so do we, and the program gets SIGPIPE as it would have.
 		defer from.Close()
-		s.copyOut(to, from, limit)
+		s.copyOut(to, io.TeeReader(from, s.tap(name)), limit)
 	})
 	return ends[1], nil
 }
@@ -194,6 +197,13 @@ func (s *Set) copyOut(to io.Writer, from io.Reader, limit int64) {
 	}
 }
 
+func (s *Set) tap(name string) io.Writer {
+	if s.Tap == nil {
+		return io.Discard
+	}
+	return s.Tap(name)
+}
+
 func (s *Set) fail(err error) { s.failure.CompareAndSwap(nil, &err) }
 
 // Start begins to pass input, and takes over the master end of the sandbox's terminal if there is one.
@@ -203,7 +213,7 @@ func (s *Set) Start(master int) {
 	}
 	if s.Console != nil {
 		from := s.Console.attach(master)
-		s.outputs.Go(func() { s.copyOut(s.Console.screen, from, s.Limit) })
+		s.outputs.Go(func() { s.copyOut(s.Console.screen, io.TeeReader(from, s.tap("terminal")), s.Limit) })
 	}
 }
 
