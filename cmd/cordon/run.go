@@ -24,6 +24,7 @@ type runOptions struct {
 	policy *load.Flags
 	report string
 	quiet  bool
+	hooked hookedRun
 }
 
 func runCommand() *cobra.Command {
@@ -44,6 +45,7 @@ func runCommand() *cobra.Command {
 	options.policy = load.AddFlags(flags)
 	flags.StringVar(&options.report, "report", "", "write the result to `FILE` as JSON")
 	flags.BoolVarP(&options.quiet, "quiet", "q", false, "print no summary")
+	options.hooked.addFlags(flags)
 	return command
 }
 
@@ -94,7 +96,7 @@ func (o *runOptions) execute(ctx context.Context, root string, protect []string,
 	if !o.quiet {
 		command.Notify = func(line string) { say("%s", line) }
 	}
-	result, err := cordon.Run(ctx, loaded.Policy, command)
+	result, err := o.hooked.run(ctx, loaded.Policy, command)
 	if result != nil {
 		keepDenials(stateDir, result)
 	}

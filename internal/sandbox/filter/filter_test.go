@@ -55,7 +55,7 @@ func machine(t *testing.T, o Options) func(arch, call uint32, args [6]uint64) ac
 func TestCompiledFilterMatchesItsRules(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for bits := range 16 {
-		o := Options{bits&1 != 0, bits&2 != 0, bits&4 != 0, bits&8 != 0}
+		o := Options{FakeChown: bits&1 != 0, PinCPUs: bits&2 != 0, NoSetID: bits&4 != 0, WatchLookups: bits&8 != 0, WatchExecs: bits&1 != 0, NoMemoryFiles: bits&2 != 0}
 		all, run := rules(o), machine(t, o)
 		for call := range uint32(520) {
 			values, tries := []uint32{0, 1, 99}, 1
