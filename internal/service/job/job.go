@@ -15,29 +15,32 @@ import (
 	"github.com/cordon/cordon/internal/escape"
 )
 
-// Job is code in a Language, or a Command.
+// Job is code in a Language, or a Command. Its JSON is what travels to workers, and what a batch's digests cover.
 type Job struct {
-	Language string
+	Language string `json:"language,omitempty"`
 	// Code becomes the language's source file. If Entry is set, that one of Files is the source file instead.
-	Code  string
-	Entry string
+	Code  string `json:"code,omitempty"`
+	Entry string `json:"entry,omitempty"`
 	// Command is a program and its arguments. With a Language, it takes the place of that language's
 	// compile and run steps, and has its variables and its build cache.
-	Command []string
+	Command []string `json:"command,omitempty"`
 
-	Stdin []byte
+	Stdin []byte `json:"stdin,omitempty"`
 	// Files are put in the workspace, by relative path.
-	Files map[string]cordon.File
+	Files map[string]cordon.File `json:"files,omitempty"`
 	// Fetch lists globs of the files to bring back, in the Files of the last step's result.
-	Fetch []string
+	Fetch []string `json:"fetch,omitempty"`
 
 	// Timeout and Memory limit the run, and CompileTimeout the compiler. Zero means the Runner's.
 	// A value above the Runner's limit is lowered to it.
-	Timeout, CompileTimeout time.Duration
-	Memory                  int64
+	Timeout        time.Duration `json:"timeout_ns,omitempty"`
+	CompileTimeout time.Duration `json:"compile_timeout_ns,omitempty"`
+	Memory         int64         `json:"memory_bytes,omitempty"`
+	// Tighten, if set, lowers the policy of each of the job's steps further.
+	Tighten func(*cordon.Policy) `json:"-"`
 
 	// ExpectStdout, if set, must equal the output, white space at the ends of lines and of the whole aside.
-	ExpectStdout *string
+	ExpectStdout *string `json:"expect_stdout,omitempty"`
 }
 
 // Verdict says whether a job passed, and if not, why. For a run that did not exit by itself it is the

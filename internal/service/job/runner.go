@@ -178,12 +178,19 @@ func (r *Runner) runPolicy(j Job) cordon.Policy {
 	if j.Memory > 0 {
 		p.Memory = atMost(j.Memory, cmp.Or(p.Memory, policy.DefaultMemory))
 	}
-	return p
+	return j.tighten(p)
 }
 
 func (r *Runner) compilePolicy(j Job) cordon.Policy {
 	p, most := r.Policy, cmp.Or(r.CompileTimeout, DefaultCompileTimeout)
 	p.Timeout = atMost(cmp.Or(max(j.CompileTimeout, 0), most), most)
+	return j.tighten(p)
+}
+
+func (j *Job) tighten(p cordon.Policy) cordon.Policy {
+	if j.Tighten != nil {
+		j.Tighten(&p)
+	}
 	return p
 }
 
