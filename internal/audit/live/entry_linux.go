@@ -128,13 +128,14 @@ func (e *Entry) KillSandbox() error {
 	return err
 }
 
-// Kill gives the run an order from its own Cordon, which must then stop the sandbox.
-func (e *Entry) Kill(order Order) {
+// Kill gives the run an order from its own Cordon, which must then stop the sandbox. It reports false if it is too late.
+func (e *Entry) Kill(order Order) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.look() == nil && !e.settled {
+	if e.look() == nil && !e.settled && e.file >= 0 {
 		e.order = new(order.complete())
 	}
+	return e.order != nil
 }
 
 // Killed returns the order to kill the run, or nil. It takes one system call.

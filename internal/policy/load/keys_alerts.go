@@ -117,3 +117,31 @@ func guardAlert(s setting, guard func(name, path string, from Source)) {
 		}
 	}
 }
+
+func parseParty(_ *reader, n node) (any, error) {
+	var p policy.Party
+	anyText := func(string) error { return nil }
+	err := n.members([]string{"name", "contact", "hosts", "paths", "secrets"}, func(m node) (err error) {
+		switch m.name {
+		case "name":
+			p.Name, err = m.string(anyText)
+		case "contact":
+			p.Contact, err = m.string(anyText)
+		case "hosts":
+			p.Hosts, err = m.strings(policy.CheckHost)
+		case "paths":
+			p.Paths, err = m.strings(policy.CheckGlob)
+		case "secrets":
+			p.Secrets, err = m.strings(policy.CheckVariable)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p, p.Validate()
+}
+
+func plainParty(p policy.Party) table {
+	return table{}.with("name", p.Name).with("contact", p.Contact).with("hosts", p.Hosts).with("paths", p.Paths).with("secrets", p.Secrets)
+}
