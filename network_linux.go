@@ -19,7 +19,7 @@ import (
 
 // prepareNetwork sets up the way out, and the masking of the secrets that the run involves.
 func (r *runner) prepareNetwork(ctx context.Context) (err error) {
-	if r.gateway, err = egress.New(egress.Options{Policy: r.policy, Context: ctx}); err != nil {
+	if r.gateway, err = egress.New(egress.Options{Policy: r.policy, Context: ctx, Observer: r.observeNetwork()}); err != nil {
 		return err
 	}
 	needs := r.gateway.Needs()
@@ -35,11 +35,14 @@ func (r *runner) prepareNetwork(ctx context.Context) (err error) {
 		return err
 	}
 
-	secrets := append(r.gateway.Secrets(), r.valuesToMask()...)
-	if r.masker = mask.New(secrets...); !r.masker.Empty() {
+	r.recording.secrets = append(r.gateway.Secrets(), r.valuesToMask()...)
+	if r.masker = mask.New(r.recording.secrets...); !r.masker.Empty() {
 		r.spec.FilterOutput = r.masker.Writer
 	}
 	r.spec.Env = lastOfEach(needs.AddTo(r.spec.Env))
+	if err := r.plantDecoys(); err != nil {
+		return err
+	}
 	return r.checkSecretsStayOutside()
 }
 
@@ -109,9 +112,14 @@ func (r *runner) checkSecretsStayOutside() error {
 
 func (r *runner) finishNetwork() error {
 	err := r.gateway.Close()
+	r.recordDenials() // the limits, which must not wait for a large stage to be sealed
 	for _, denial := range r.gateway.Denials() {
 		denial.Target, denial.Hint = r.masker.StringLower(denial.Target), r.masker.StringLower(denial.Hint)
 		r.result.Denials = append(r.result.Denials, Denial(denial))
+		r.markRecorded(Denial(denial))
+	}
+	for _, note := range r.recording.notes {
+		r.note("%s", note.line)
 	}
 	r.gateway = nil
 	return err

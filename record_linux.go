@@ -1,12 +1,201 @@
 package cordon
 
-type recordState struct{}
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cordon/cordon/internal/audit"
+	"github.com/cordon/cordon/internal/audit/tripwire"
+	"github.com/cordon/cordon/internal/mask"
+	"github.com/cordon/cordon/internal/policy"
+)
+
+type recordState struct {
+	writer    *audit.Writer
+	tripwires *tripwire.Set // nil if there are none
+	secrets   []string      // what the run's masker knows
+	conns     atomic.Int64
+
+	mu       sync.Mutex
+	recorded map[Denial]bool
+	notes    []noteAbout // for the end, since a line in the middle would garble an agent's screen
+}
+
+type noteAbout struct{ subject, line string }
 
 // openRecord comes before all else.
-func (r *runner) openRecord() error { return nil }
+func (r *runner) openRecord() (err error) {
+	if _, err := audit.Total(); err != nil {
+		return err
+	}
+	options := audit.Options{Limit: r.policy.Record.Size, Failed: r.stop}
+	if options.Limit == Unlimited {
+		options.Limit = math.MaxInt64
+	}
+	if r.recording.writer, err = audit.In(r.stateDir).Create(r.result.ID, options); err != nil {
+		return err
+	}
+	if r.policy.Record.Complete {
+		r.recording.writer.Subscribe(func(e audit.Event) {
+			if e.Kind == audit.KindGap {
+				r.stop(fmt.Errorf("the record has no more room for %s events; raise --record-size, or drop --record-complete", e.Class))
+			}
+		})
+	}
+	return nil
+}
 
 // startRecord comes once the sandbox is planned, and the masker known.
-func (r *runner) startRecord() error { return nil }
+func (r *runner) startRecord() error {
+	record := r.recording.writer
+	if r.store != nil {
+		r.store.Record = record
+	}
+	executed := r.spec.Executed
+	r.spec.Executed = func(path string, args []string) {
+		record.Add(audit.Event{Kind: audit.KindExec, Target: path, Args: args})
+		if r.recording.tripwires != nil {
+			r.recording.tripwires.Look(usedInArguments, path, strings.Join(args, " "))
+		}
+		if executed != nil {
+			executed(path, args)
+		}
+	}
+	if missed := r.spec.Missed; missed != nil {
+		r.spec.Missed = func(path string) {
+			before := len(r.missed)
+			if missed(path); len(r.missed) > before {
+				r.recordDenial(r.missed[before])
+			}
+		}
+	}
+	if r.policy.Record.Transcripts {
+		r.spec.Tap = func(stream string) io.Writer {
+			return record.Transcript(audit.Event{Kind: audit.KindStream, From: stream})
+		}
+	}
+	return r.beginRecord()
+}
+
+// beginRecord writes what is run and under which policy, the defaults included. Only its first call counts.
+func (r *runner) beginRecord() error {
+	p := r.policy
+	p.Writes, p.Isolation = cmp.Or(p.Writes, WriteStage), cmp.Or(p.Isolation, policy.IsolationNamespaces)
+	p.Timeout, p.Procs = cmp.Or(r.limits.Timeout, Unlimited), cmp.Or(r.limits.Tasks, Unlimited)
+	p.Memory, p.Disk = cmp.Or(r.limits.Memory, Unlimited), cmp.Or(r.limits.Disk, Unlimited)
+	start := audit.Event{Kind: audit.KindStart, Args: r.command.Args, Label: p.Label, Workspace: r.workspace.Root, User: audit.User()}
+
+	masker := r.masker
+	if spelled := r.secretsSpelledOut(); len(spelled) > 0 {
+		masker = mask.New(append(spelled, r.recording.secrets...)...)
+	}
+	return r.recording.writer.Begin(masker, start, audit.PolicyEvent(p))
+}
+
+// secretsSpelledOut finds the secrets that the caller's shell put on the command line or in the policy.
+// The run's masker does not know them all, and a run that fails early has none.
+func (r *runner) secretsSpelledOut() []string {
+	values := append(audit.SecretsIn(os.Environ()), audit.SecretsIn(r.policy.Env)...)
+	for _, name := range r.policy.Mask {
+		values = append(values, os.Getenv(name))
+		for _, entry := range r.policy.Env {
+			if value, ok := strings.CutPrefix(entry, name+"="); ok {
+				values = append(values, value)
+			}
+		}
+	}
+	for _, secret := range r.policy.Secrets {
+		values = append(values, os.Getenv(cmp.Or(secret.Env, secret.Name)))
+	}
+	given := strings.Join(slices.Concat(r.command.Args, r.policy.Env), "\x00")
+	return slices.DeleteFunc(values, func(value string) bool { return !mask.CanMask(value) || !strings.Contains(given, value) })
+}
+
+// recordDenial records a denial as it happens, from any goroutine. It is not recorded again from the result.
+func (r *runner) recordDenial(d Denial) {
+	r.markRecorded(d)
+	r.recording.writer.Add(denialEvent(d))
+}
+
+func denialEvent(d Denial) audit.Event {
+	if d.Kind == "limit" {
+		return audit.Event{Kind: audit.KindLimit, Target: d.Target, Rule: d.Rule, Hint: d.Hint}
+	}
+	return audit.Event{Kind: audit.KindDenial, Class: d.Kind, Target: d.Target, Rule: d.Rule, Hint: d.Hint}
+}
+
+func (r *runner) masked(d Denial) Denial {
+	d.Target, d.Rule, d.Hint = r.masker.String(d.Target), r.masker.String(d.Rule), r.masker.String(d.Hint)
+	return d
+}
+
+// markRecorded reports whether a denial is news. Past a bound it forgets, and one may be recorded twice.
+func (r *runner) markRecorded(d Denial) (news bool) {
+	const most = 10_000
+	d = r.masked(d)
+	r.recording.mu.Lock()
+	defer r.recording.mu.Unlock()
+	if r.recording.recorded == nil {
+		r.recording.recorded = map[Denial]bool{}
+	}
+	if news = !r.recording.recorded[d]; news && len(r.recording.recorded) < most {
+		r.recording.recorded[d] = true
+	}
+	return news
+}
+
+// recordDenials records those of the result that are not in the record yet.
+func (r *runner) recordDenials() {
+	for _, d := range r.result.Denials {
+		if r.markRecorded(d) {
+			r.recording.writer.Add(denialEvent(d))
+		}
+	}
+}
+
+// noteAtEnd keeps one line about each subject, for a few subjects of each sort.
+func (r *runner) noteAtEnd(subject, line string, most int) {
+	r.recording.mu.Lock()
+	defer r.recording.mu.Unlock()
+	notes := r.recording.notes
+	if len(notes) < most && !slices.ContainsFunc(notes, func(n noteAbout) bool { return n.subject == subject }) {
+		r.recording.notes = append(notes, noteAbout{subject, line})
+	}
+}
 
 // closeRecord comes last, also if openRecord was the only step to succeed. Result is nil if the program never started.
-func (r *runner) closeRecord(result *Result, failure error) error { return nil }
+func (r *runner) closeRecord(result *Result, failure error) error {
+	if !r.recording.writer.Begun() {
+		_ = r.beginRecord() // Seal returns its error
+	}
+	r.recordDenials()
+	end := audit.Event{Kind: audit.KindEnd, Outcome: string(Refused), ExitCode: new(int)}
+	*end.ExitCode = ExitRefused
+	var last []audit.Event
+	if result != nil {
+		*end.ExitCode, end.Outcome, end.Detail = result.ExitCode, string(result.Outcome), result.Error
+		end.DurationMS, end.Weaker = result.DurationMS, result.Enforcement.Weaker
+		if result.Outcome == Killed {
+			last = append(last, audit.Event{Kind: audit.KindKill, Detail: cmp.Or(result.Error, "stopped by its caller")})
+		}
+	}
+	if failure != nil {
+		end.Detail = failure.Error()
+	}
+	head, err := r.recording.writer.Seal(append(last, end)...)
+	if result != nil {
+		result.RecordHead = head
+	}
+	if errors.Is(failure, err) {
+		return nil // it has been reported
+	}
+	return err
+}

@@ -49,8 +49,8 @@ func (l *Log) BeginAct(act Act) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.Add(Event{Kind: KindAct, About: act.About, Label: act.Label, Workspace: act.Workspace, User: User()})
-	if err := w.Begin(mask.New(append(SecretsIn(os.Environ()), act.Secrets...)...)); err != nil {
+	first := Event{Kind: KindAct, About: act.About, Label: act.Label, Workspace: act.Workspace, User: User()}
+	if err := w.Begin(mask.New(append(SecretsIn(os.Environ()), act.Secrets...)...), first); err != nil {
 		_, _ = w.Seal() // it fails in the same way
 		return nil, err
 	}

@@ -12,8 +12,8 @@ type budget struct {
 // Denials and tripwires have an account for each rule: made-up host names must not crowd out the one
 // attempt on a secret.
 type account struct {
-	kind Kind
-	rule string
+	kind       Kind
+	rule, name string
 }
 
 type balance struct {
@@ -23,12 +23,12 @@ type balance struct {
 
 type signal struct {
 	account
-	name, target string
+	target string
 }
 
 func accountOf(e *Event) account {
 	if e.Kind == KindDenial || e.Kind == KindTripwire {
-		return account{e.Kind, e.Rule}
+		return account{e.Kind, e.Rule, e.Name}
 	}
 	return account{kind: e.Kind}
 }
@@ -38,7 +38,7 @@ const (
 	whole        = 256
 	ruleShare    = 1
 	signalsShare = 16
-	maxAccounts  = 64
+	maxAccounts  = 128
 )
 
 func (b *budget) room(kind Kind) int64 {
@@ -73,7 +73,18 @@ func exempt(kind Kind) bool {
 	return false
 }
 
-func (b *budget) isRepeat(e *Event) bool { return b.seen[signal{accountOf(e), e.Name, e.Target}] }
+func (b *budget) isRepeat(e *Event) bool { return b.seen[signal{accountOf(e), e.Target}] }
+
+// dropsAtOnce counts an event of a kind that comes in bulk and has a gap already. Small pieces after a
+// missing one would read as if they followed on.
+func (b *budget) dropsAtOnce(kind Kind) bool {
+	used := b.accounts[account{kind: kind}]
+	if used == nil || used.dropped == 0 || !kind.IsTranscript() && kind != KindStaged && kind != KindApplied && kind != KindUndone {
+		return false
+	}
+	used.dropped++
+	return true
+}
 
 // spend reports whether an event of this size fits, and if not, whether a gap begins with it.
 // The first event of an account always fits.
@@ -83,7 +94,7 @@ func (b *budget) spend(e *Event, size int64) (fits, gapBegins bool) {
 	}
 	key := accountOf(e)
 	if b.accounts[key] == nil && len(b.accounts) >= maxAccounts {
-		key.rule = ""
+		key = account{kind: e.Kind}
 	}
 	used := b.accounts[key]
 	if used == nil {
@@ -99,8 +110,6 @@ func (b *budget) spend(e *Event, size int64) (fits, gapBegins bool) {
 		room = 0
 	case e.Repeat:
 		room /= 2 // the other half is kept for news
-	case e.Kind.IsTranscript() && used.dropped > 0:
-		room = 0 // small pieces after a missing one would read as if they followed on
 	}
 	if used.spent > 0 && used.spent+size > room {
 		used.dropped++
@@ -109,7 +118,7 @@ func (b *budget) spend(e *Event, size int64) (fits, gapBegins bool) {
 	used.spent += size
 	if byRule {
 		b.signals += size
-		b.seen[signal{accountOf(e), e.Name, e.Target}] = true
+		b.seen[signal{accountOf(e), e.Target}] = true
 	}
 	return true, false
 }
@@ -119,7 +128,7 @@ func (b *budget) gaps() []Event {
 	var gaps []Event
 	for _, key := range b.order {
 		if n := b.accounts[key].dropped; n > 0 {
-			gaps = append(gaps, Event{Kind: KindGap, Class: string(key.kind), Rule: key.rule, Count: n})
+			gaps = append(gaps, Event{Kind: KindGap, Class: string(key.kind), Rule: key.rule, Name: key.name, Count: n})
 		}
 	}
 	return gaps

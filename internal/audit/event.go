@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"time"
 )
@@ -80,6 +81,8 @@ type Event struct {
 	Outcome    string  `json:"outcome,omitempty"`
 	ExitCode   *int    `json:"exit_code,omitempty"`
 	DurationMS float64 `json:"duration_ms,omitempty"`
+	// Weaker lists where the run had less than the usual protection.
+	Weaker []string `json:"weaker,omitempty"`
 
 	// Conn numbers a run's exchanges and connections, so that their pieces can be put together.
 	Conn int    `json:"conn,omitempty"`
@@ -87,15 +90,19 @@ type Event struct {
 	// Text is a piece of a transcript that is UTF-8, and Data one that is not.
 	Text string `json:"text,omitempty"`
 	Data []byte `json:"data,omitempty"`
+	// Same stands for a piece of Count bytes that is the pieces of these earlier events, one after another.
+	Same []int `json:"same,omitempty"`
 
 	Count int `json:"count,omitempty"`
 	// Cut counts the bytes that were left off fields that were too long.
 	Cut int `json:"cut,omitempty"`
 
-	// Policy has the keys of a policy file.
+	// Policy has the fields of policy.Policy that are set, in snake case.
 	Policy json.RawMessage `json:"policy,omitempty"`
 
 	Hash string `json:"hash,omitempty"`
+
+	sum [sha256.Size]byte // of a piece that may come again
 }
 
 // IsTranscript reports whether events of this kind carry pieces of a transcript.

@@ -2,24 +2,25 @@ package audit
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/cordon/cordon/internal/advice"
 	"github.com/cordon/cordon/internal/mask"
+	"github.com/cordon/cordon/internal/policy"
 )
-
-// DefaultLimit bounds one record, in bytes.
-const DefaultLimit = 256 << 20
 
 // Options adjusts a Writer.
 type Options struct {
-	// Limit bounds the record's size. Zero means DefaultLimit.
+	// Limit bounds the record's size. Zero means policy.DefaultRecordSize.
 	Limit int64
 	// Failed, if set, is told once that the record cannot be written. The run must then stop.
 	Failed func(error)
@@ -27,9 +28,10 @@ type Options struct {
 
 // Writer writes one record. It is safe for concurrent use, and a nil Writer does nothing.
 type Writer struct {
-	log    *Log
-	id     string
-	failed func(error)
+	log     *Log
+	id      string
+	created time.Time
+	failed  func(error)
 
 	mu          sync.Mutex
 	file        *os.File
@@ -38,6 +40,8 @@ type Writer struct {
 	waiting     []Event
 	subscribers []func(Event)
 	budget      budget
+	open        map[*transcript]bool
+	pieces      map[[sha256.Size]byte]int
 	seq         int
 	head        string
 	size        int64
@@ -63,7 +67,7 @@ func (l *Log) Create(id string, o Options) (*Writer, error) {
 	if err := lock(file); err != nil {
 		return nil, cannotWrite(errors.Join(err, file.Close()))
 	}
-	return &Writer{log: l, id: id, file: file, failed: o.Failed, budget: budget{limit: cmp.Or(o.Limit, DefaultLimit)}}, nil
+	return &Writer{log: l, id: id, created: time.Now().UTC(), file: file, failed: o.Failed, budget: budget{limit: cmp.Or(o.Limit, policy.DefaultRecordSize)}}, nil
 }
 
 func cannotWrite(err error) error {
@@ -71,8 +75,9 @@ func cannotWrite(err error) error {
 }
 
 // Subscribe has each later event passed to hear, masked, as it happens, even if the record has no room
-// for it. Pieces of transcripts are not passed. hear runs on the goroutine that added the event, perhaps
-// on several at once, so it must be quick. It may call Add.
+// for it, but for pieces of transcripts and the rest of a list of paths that was cut.
+// hear runs on the goroutine that added the event, perhaps on several at once, so it must be quick.
+// It may call Add.
 func (w *Writer) Subscribe(hear func(Event)) {
 	if w == nil {
 		return
@@ -82,21 +87,28 @@ func (w *Writer) Subscribe(hear func(Event)) {
 	w.subscribers = append(w.subscribers, hear)
 }
 
-// Begin sets what is masked, and writes the events that were waiting. Only the first call counts.
-func (w *Writer) Begin(masker *mask.Masker) error {
+// Begin sets what is masked, and writes first and then the events that were waiting. Only the first call counts.
+func (w *Writer) Begin(masker *mask.Masker, first ...Event) error {
 	return w.write(func() []Event {
 		if w.begun {
 			return nil
 		}
 		w.begun, w.masker = true, masker
-		return w.waiting
+		return append(stamp(w.created, first...), w.waiting...)
 	})
+}
+
+// Begun reports whether Begin has been called.
+func (w *Writer) Begun() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.begun
 }
 
 // Add writes events, and returns when the kernel has them. After a failure it writes no more: see Err.
 func (w *Writer) Add(events ...Event) {
 	_ = w.write(func() []Event {
-		stamped := stamp(events...)
+		stamped := stamp(time.Now().UTC(), events...)
 		if !w.begun {
 			w.waiting = append(w.waiting, stamped...)
 			return nil
@@ -108,8 +120,8 @@ func (w *Writer) Add(events ...Event) {
 // Err returns why the record could not be written, or nil.
 func (w *Writer) Err() error { return w.write(func() []Event { return nil }) }
 
-func stamp(events ...Event) []Event {
-	now, stamped := time.Now().UTC(), make([]Event, len(events))
+func stamp(now time.Time, events ...Event) []Event {
+	stamped := make([]Event, len(events))
 	for i, e := range events {
 		e.Time = now
 		stamped[i] = e
@@ -150,6 +162,9 @@ func (w *Writer) append(events []Event) (done []Event) {
 	var lines []byte
 	var add func(e Event)
 	add = func(e Event) {
+		if w.budget.dropsAtOnce(e.Kind) {
+			return
+		}
 		clean(&e, w.masker)
 		e.Run, e.Seq, e.Hash, e.Repeat = w.id, w.seq+1, "", w.budget.isRepeat(&e)
 		if e.Seq == 1 {
@@ -163,6 +178,7 @@ func (w *Writer) append(events []Event) (done []Event) {
 		if e.Seq = 0; fits {
 			w.seq, w.head = w.seq+1, link(w.head, body)
 			e.Seq, e.Hash, lines = w.seq, w.head, appendLine(lines, body, w.head)
+			w.remember(&e)
 		}
 		if done = append(done, e); gapBegins {
 			add(Event{Kind: KindGap, Time: e.Time, Class: string(e.Kind), Rule: accountOf(&e).rule})
@@ -187,11 +203,17 @@ func (w *Writer) Seal(last ...Event) (head string, err error) {
 	}
 	_ = w.Begin(nil) // its error stays in w.err
 	w.mu.Lock()
+	open := slices.Collect(maps.Keys(w.open))
+	w.mu.Unlock()
+	for _, t := range open {
+		t.Close()
+	}
+	w.mu.Lock()
 	if w.file == nil {
 		defer w.mu.Unlock()
 		return w.head, w.err
 	}
-	events := w.append(stamp(append(append(w.budget.gaps(), last...), Event{Kind: KindSeal})...))
+	events := w.append(stamp(time.Now().UTC(), slices.Concat(w.budget.gaps(), last, []Event{{Kind: KindSeal}})...))
 	if w.err == nil {
 		// After the seal, so that a crash between the two never looks like a record that was cut off.
 		if err := w.log.noteHeads(w.id, w.id+" "+w.head+"\n"); err != nil {

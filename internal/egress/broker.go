@@ -124,9 +124,9 @@ func (b *broker) knows(name string) bool {
 	return slices.ContainsFunc(b.hosts(), func(p hostname.Pattern) bool { return p.Matches(name) })
 }
 
-// swap puts real values in place of stand-ins. A stand-in for another host is left as it is: there it
-// is just a wrong password.
-func (b *broker) swap(header http.Header, req request, secure bool) (swapped bool, err error) {
+// swap puts real values in place of stand-ins, and returns their names. A stand-in for another host is
+// left as it is: there it is just a wrong password.
+func (b *broker) swap(header http.Header, req request, secure bool) (swapped []string, err error) {
 	for _, name := range authorizationHeaders {
 		if len(header[name]) != 1 {
 			continue // a server joins repeated fields, which is padding too (see locate)
@@ -138,10 +138,10 @@ func (b *broker) swap(header http.Header, req request, secure bool) (swapped boo
 			}
 			value, err := b.valueFor(s, req, secure)
 			if err != nil {
-				return false, err
+				return nil, err
 			}
 			if value != "" {
-				header[name][0], swapped = fill(value), true
+				header[name][0], swapped = fill(value), append(swapped, s.name)
 			}
 		}
 	}

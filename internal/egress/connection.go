@@ -4,6 +4,7 @@ package egress
 
 import (
 	"errors"
+	"io"
 	"net"
 	"os"
 	"time"
@@ -20,7 +21,7 @@ func (g *Gateway) serveHost(conn *net.TCPConn, to endpoint) error {
 		return err
 	}
 	client := &opening{TCPConn: conn}
-	decrypt := g.rules.restricts(to) || g.broker.serves(to)
+	decrypt := g.rules.restricts(to) || g.broker.serves(to) || g.mustTranscribe(to)
 	if !decrypt && !to.onWebPort() {
 		return g.serveAnyProtocol(client, to)
 	}
@@ -32,19 +33,19 @@ func (g *Gateway) serveHost(conn *net.TCPConn, to endpoint) error {
 		if decrypt {
 			return g.serveDecrypted(client, to)
 		}
-		server, err := g.dialer.dial(g.ctx, to)
+		server, err := g.dial(to)
 		if err != nil {
 			return err
 		}
 		defer g.own(server)()
-		return g.tunnel(client, server, nil)
+		return g.tunnel(client, server, io.Discard, nil)
 	case spoken == speaksHTTP && to.port != httpsPort:
 		g.servePlainHTTP(client, to, nil)
 		return nil
 	case len(client.first) == 0:
 		return nil // a port check, or a connection opened ahead and never used
 	case decrypt:
-		return refuse(to.String(), ruleProtocol, "a host with a secret or request rules takes only HTTP and HTTPS")
+		return refuse(to.String(), ruleProtocol, "a host with a secret, request rules or a transcript takes only HTTP and HTTPS")
 	default:
 		return refuse(to.String(), ruleProtocol, "port 443 takes only TLS, and port 80 only HTTP or TLS")
 	}
@@ -53,7 +54,7 @@ func (g *Gateway) serveHost(conn *net.TCPConn, to endpoint) error {
 // serveAnyProtocol carries a connection to a port that the operator named. The server may speak first,
 // as in SSH, so it is dialled at once. It gets none of the client's bytes before they have been checked.
 func (g *Gateway) serveAnyProtocol(client *opening, to endpoint) error {
-	server, err := g.dialer.dial(g.ctx, to)
+	server, err := g.dial(to)
 	if err != nil {
 		// HTTP can be told why, and may get through a proxy that refuses tunnels to this port.
 		if client.await(sniffPatience) == speaksHTTP {
@@ -68,20 +69,21 @@ func (g *Gateway) serveAnyProtocol(client *opening, to endpoint) error {
 		if _, err := client.Write(greeting); err != nil {
 			return err
 		}
-		return g.tunnel(client, server, nil)
+		return g.tunnel(client, server, g.observer.watch(to.String()), nil)
 	}
 	switch client.await(sniffPatience) {
 	case speaksTLS:
 		if err := g.checkServerName(client, to, false); err != nil {
 			return err
 		}
+		return g.tunnel(client, server, io.Discard, nil)
 	case speaksHTTP:
 		g.servePlainHTTP(client, to, server)
 		return nil
 	case undecided:
-		return g.tunnel(client, server, lateOpeningWatch(client.first, to))
+		return g.tunnel(client, server, g.observer.watch(to.String()), lateOpeningWatch(client.first, to))
 	}
-	return g.tunnel(client, server, nil)
+	return g.tunnel(client, server, g.observer.watch(to.String()), nil)
 }
 
 // awaitEither waits for the first bytes from either side, and returns the server's.
@@ -114,15 +116,17 @@ func lateOpeningWatch(seen []byte, to endpoint) func([]byte) (bool, error) {
 	}
 }
 
-func (g *Gateway) tunnel(client *opening, server net.Conn, watch func([]byte) (bool, error)) error {
+// tunnel relays a connection, and copies what the client sends to sent.
+func (g *Gateway) tunnel(client *opening, server net.Conn, sent io.Writer, watch func([]byte) (bool, error)) error {
 	if len(client.first) > 0 {
+		_, _ = sent.Write(client.first) // an Observer's writers never fail
 		lift := within(server, g.limits.handshake)
 		if _, err := server.Write(client.first); err != nil {
 			return err
 		}
 		lift()
 	}
-	g.relay(client.TCPConn, server, watch)
+	g.relay(tap(client.TCPConn, sent), server, watch)
 	return nil
 }
 

@@ -86,6 +86,9 @@ func (d *denials) record(err error) bool {
 		return false
 	}
 	denial := refused.Denial
+	if d.notify != nil {
+		d.notify(denial)
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	earlier := d.byRule[denial.Rule]
@@ -100,9 +103,6 @@ func (d *denials) record(err error) bool {
 	}
 	d.byRule[denial.Rule] = append(earlier, denial)
 	d.list = append(d.list, denial)
-	if d.notify != nil {
-		d.notify(denial)
-	}
 	return true
 }
 

@@ -8,7 +8,7 @@
 //     listener that takes a connection says where it may go, and nothing that the client sends can
 //     change that.
 //  3. A TLS connection with the right server name is relayed as it is. Plain HTTP, and TLS to a host with
-//     a secret or request rules, is served request by request.
+//     a secret, request rules or a transcript, is served request by request.
 //  4. Only then is the name looked up outside, the address checked, and that address dialled.
 //
 // Everything read from a sandbox is hostile, and every wait and every list has a bound (see limits).

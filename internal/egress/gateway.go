@@ -10,20 +10,21 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
+	"github.com/cordon/cordon/internal/egress/hostname"
 	"github.com/cordon/cordon/internal/policy"
 )
 
 // Options says what a Gateway lets through.
 type Options struct {
-	// Policy supplies AllowHosts, DenyHosts, HostRules, Resolve, HostPorts, Publish and Secrets.
+	// Policy supplies AllowHosts, DenyHosts, HostRules, Resolve, HostPorts, Publish, Secrets and the transcripts' hosts.
 	Policy policy.Policy
 	// Getenv reads the caller's environment: secrets, proxies and trusted certificates. Nil means os.Getenv.
-	Getenv func(string) string
-	// OnDenial, if set, is called with each new denial, one at a time. It must not call the Gateway.
-	OnDenial func(Denial)
+	Getenv   func(string) string
+	Observer Observer
 	// Context, if set, can stop a command that mints a secret during New.
 	Context context.Context
 }
@@ -75,6 +76,9 @@ type Gateway struct {
 	limits  limits
 	denials denials
 
+	observer   Observer
+	modelHosts []hostname.Pattern
+
 	// These are nil unless the policy calls for them.
 	dialer    *dialer
 	broker    *broker
@@ -109,8 +113,8 @@ func New(options Options) (*Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &Gateway{rules: parsed, limits: defaultLimits()}
-	g.denials.notify = options.OnDenial
+	g := &Gateway{rules: parsed, limits: defaultLimits(), observer: options.Observer}
+	g.denials.notify = options.Observer.Denied
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.needs.Listen = []Socket{{"udp", resolverAddress()}}
 	g.needs.Files = []File{{"/etc/resolv.conf", []byte(resolvConf)}}
@@ -138,7 +142,12 @@ func (g *Gateway) prepareHosts(options Options) (err error) {
 		return err
 	}
 	g.needs.Env = g.broker.environment()
-	if decrypted := append(g.broker.hosts(), g.rules.restrictedHosts()...); len(decrypted) > 0 {
+	if g.observer.Transcribe != nil {
+		if g.modelHosts, err = parsePatterns(options.Policy.Record.TranscriptHosts); err != nil {
+			return err
+		}
+	}
+	if decrypted := slices.Concat(g.broker.hosts(), g.rules.restrictedHosts(), g.modelHosts); len(decrypted) > 0 {
 		if g.authority, err = newAuthority(decrypted); err != nil {
 			return fmt.Errorf("make the run's certificate authority: %w", err)
 		}

@@ -32,6 +32,9 @@ func (g *Gateway) open(name string, ports []int) (netip.Addr, bool) {
 			g.denials.record(refuse(name, ruleLimit, fmt.Sprintf("a run can use %d different names", g.limits.names)))
 			return netip.Addr{}, false
 		}
+		if g.observer.allow(OpLookup, name, "") != nil {
+			return netip.Addr{}, false
+		}
 		if g.hosts == nil {
 			g.hosts = map[string]*host{}
 		}

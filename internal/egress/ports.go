@@ -58,22 +58,48 @@ func hasIPv6Loopback() bool {
 }
 
 func (g *Gateway) forwardToHost(client *net.TCPConn, port int) {
-	g.forward(client, func(addr netip.Addr) (net.Conn, error) { return dialAddress(g.ctx, addr, port) })
+	g.forward(client, OpHostPort, port, func(addr netip.Addr) (net.Conn, error) { return dialAddress(g.ctx, addr, port) })
 }
 
 func (g *Gateway) forwardToSandbox(client *net.TCPConn, port int) {
-	g.forward(client, func(addr netip.Addr) (net.Conn, error) { return g.dialInside(addr, port) })
+	g.forward(client, OpPublish, port, func(addr netip.Addr) (net.Conn, error) { return g.dialInside(addr, port) })
 }
 
-func (g *Gateway) forward(client *net.TCPConn, dial func(netip.Addr) (net.Conn, error)) {
+func (g *Gateway) forward(client *net.TCPConn, op string, port int, dial func(netip.Addr) (net.Conn, error)) {
+	target := endpoint{"localhost", port}.String()
+	if g.observer.allow(op, target, "") != nil {
+		return
+	}
 	for _, addr := range loopbacks() {
-		if server, err := dial(addr); err == nil {
-			defer g.own(server)()
-			g.relay(client, server, nil)
-			return
+		server, err := dial(addr)
+		if err != nil {
+			continue
 		}
+		defer g.own(server)()
+		if op == OpPublish {
+			g.share(server, client, target)
+		} else {
+			g.share(client, server, target)
+		}
+		return
+	}
+	// A published port is tried by people who wait for the program to come up, which is no news.
+	if op == OpHostPort && g.ctx.Err() == nil {
+		_ = g.observer.allow(OpFailed, target, "nothing listens on that port of the host's loopback") // nothing is left to stop
 	}
 	_ = client.SetLinger(0) // the nearest thing to "connection refused" that is left
+}
+
+// share relays a connection through a shared port.
+func (g *Gateway) share(inside, outside net.Conn, target string) {
+	inside = tap(inside, g.observer.watch(target))
+	if g.observer.Transcribe != nil {
+		said, heard := g.observer.Transcribe(true, target)
+		defer heard.Close()
+		defer said.Close()
+		inside, outside = tap(inside, said), tap(outside, heard)
+	}
+	g.relay(inside, outside, nil)
 }
 
 // dialInside connects to a port on the sandbox's loopback.

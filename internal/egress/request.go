@@ -3,6 +3,7 @@
 package egress
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -45,6 +46,7 @@ func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer s.requests.release()
+	watch := s.watchHead(r)
 	out, err := s.admit(r)
 	if err != nil {
 		s.fail(w, r, err)
@@ -68,7 +70,17 @@ func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// A secret can come back in the reply to any request, not only to the one that carried it.
 	if reply.masker = s.secrets.Load(); !reply.masker.Empty() {
 		askForReadableReply(out.Header)
-		proxy.ModifyResponse = func(response *http.Response) error { return scrubReply(response, reply.masker, s.to) }
+	}
+	seen := s.tapExchange(r, out, watch)
+	defer seen.close()
+	proxy.ModifyResponse = func(response *http.Response) error {
+		if !reply.masker.Empty() {
+			if err := scrubReply(response, reply.masker, s.to); err != nil {
+				return err
+			}
+		}
+		seen.tapReply(response)
+		return nil
 	}
 	proxy.ServeHTTP(reply, out)
 }
@@ -109,8 +121,15 @@ func (s *session) admit(r *http.Request) (*http.Request, error) {
 		out.Header.Del("Upgrade")
 	}
 	swapped, err := s.broker.swap(out.Header, req, s.secure)
-	if swapped || restricted {
+	if err != nil {
+		return nil, err
+	}
+	if len(swapped) > 0 || restricted {
 		dropHeaders(out.Header, overrideHeaders...)
+	}
+	err = s.observer.allow(OpRequest, req.String(), "")
+	for _, name := range swapped {
+		err = cmp.Or(err, s.observer.allow(OpSecret, req.String(), name))
 	}
 	return out, err
 }

@@ -52,6 +52,9 @@ func (g *Gateway) serveResolver(socket net.PacketConn) {
 
 // resolve decides what a name is inside. It asks nobody outside, not even about an allowed name.
 func (g *Gateway) resolve(asked string) (netip.Addr, dnsmessage.RCode) {
+	if g.observer.Name != nil {
+		g.observer.Name(asked)
+	}
 	// Servers look up their own and their peers' addresses as a matter of course. That is no denial.
 	if lower := strings.ToLower(asked); strings.HasSuffix(lower, ".in-addr.arpa.") || strings.HasSuffix(lower, ".ip6.arpa.") {
 		return netip.Addr{}, dnsmessage.RCodeNameError

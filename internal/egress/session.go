@@ -179,7 +179,7 @@ func (s *session) connect(dial func() (net.Conn, error)) (net.Conn, error) {
 	}
 	release := sync.OnceFunc(s.onward.release)
 	conn, err := dial()
-	if err != nil {
+	if conn, err = s.dialled(s.to, conn, err); err != nil {
 		release()
 		return nil, err
 	}

@@ -1,0 +1,69 @@
+package audit
+
+import (
+	"encoding/json"
+	"net/url"
+	"reflect"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/cordon/cordon/internal/mask"
+	"github.com/cordon/cordon/internal/policy"
+)
+
+// PolicyEvent describes all that a policy sets. It walks the type, so that a new field cannot be forgotten.
+func PolicyEvent(p policy.Policy) Event {
+	text, _ := json.Marshal(describe(reflect.ValueOf(p), false)) // it holds only what JSON can spell
+	return Event{Kind: KindPolicy, Policy: text}
+}
+
+// describe turns a value into plain data. Under private, only what cannot be a credential is kept.
+func describe(v reflect.Value, private bool) any {
+	switch v.Kind() {
+	case reflect.Struct:
+		fields := map[string]any{}
+		for i := range v.NumField() {
+			if field := v.Field(i); !field.IsZero() && field.CanInterface() {
+				name := v.Type().Field(i).Name
+				// An alert's address, command, headers and body are how a pager service knows its customer.
+				fields[snakeCase(name)] = describe(field, name == "Alerts" || private && name != "Name" && name != "On")
+			}
+		}
+		return fields
+	case reflect.Slice:
+		items := make([]any, v.Len())
+		for i := range items {
+			items[i] = describe(v.Index(i), private)
+		}
+		return items
+	case reflect.Func, reflect.Chan:
+		return true
+	case reflect.String, reflect.Map, reflect.Pointer, reflect.Interface:
+		if private {
+			return redacted(v.String())
+		}
+	}
+	if d, ok := v.Interface().(time.Duration); ok {
+		return policy.FormatDuration(d)
+	}
+	return v.Interface()
+}
+
+func redacted(text string) string {
+	if address, err := url.Parse(text); err == nil && address.Scheme != "" && address.Host != "" {
+		return address.Scheme + "://" + address.Host + "/" + mask.Marker
+	}
+	return mask.Marker
+}
+
+func snakeCase(name string) string {
+	var out strings.Builder
+	for i, r := range name {
+		if i > 0 && unicode.IsUpper(r) && unicode.IsLower(rune(name[i-1])) {
+			out.WriteByte('_')
+		}
+		out.WriteRune(unicode.ToLower(r))
+	}
+	return out.String()
+}
