@@ -23,6 +23,7 @@ type recordState struct {
 	tripwires *tripwire.Set // nil if there are none
 	secrets   []string      // what the run's masker knows
 	conns     atomic.Int64
+	hasKill   atomic.Bool
 
 	mu       sync.Mutex
 	recorded map[Denial]bool
@@ -43,46 +44,46 @@ func (r *runner) openRecord() (err error) {
 	if r.recording.writer, err = audit.In(r.stateDir).Create(r.result.ID, options); err != nil {
 		return err
 	}
-	if r.policy.Record.Complete {
-		r.recording.writer.Subscribe(func(e audit.Event) {
-			if e.Kind == audit.KindGap {
-				r.stop(fmt.Errorf("the record has no more room for %s events; raise --record-size, or drop --record-complete", e.Class))
-			}
-		})
-	}
+	r.recording.writer.Subscribe(func(e audit.Event) {
+		switch {
+		case e.Kind == audit.KindKill:
+			r.recording.hasKill.Store(true)
+		case e.Kind == audit.KindGap && r.policy.Record.Complete:
+			r.stop(fmt.Errorf("the record has no more room for %s events; raise --record-size, or drop --record-complete", e.Class))
+		}
+	})
 	return nil
 }
 
 // startRecord comes once the sandbox is planned, and the masker known.
 func (r *runner) startRecord() error {
 	record := r.recording.writer
-	if r.store != nil {
-		r.store.Record = record
-	}
-	executed := r.spec.Executed
 	r.spec.Executed = func(path string, args []string) {
 		record.Add(audit.Event{Kind: audit.KindExec, Target: path, Args: args})
 		if r.recording.tripwires != nil {
 			r.recording.tripwires.Look(usedInArguments, path, strings.Join(args, " "))
 		}
-		if executed != nil {
-			executed(path, args)
-		}
 	}
-	if missed := r.spec.Missed; missed != nil {
-		r.spec.Missed = func(path string) {
-			before := len(r.missed)
-			if missed(path); len(r.missed) > before {
-				r.recordDenial(r.missed[before])
-			}
-		}
-	}
+	r.spec.Missed, r.spec.Unlisted = r.recordingMissed(r.spec.Missed), r.recordingMissed(r.spec.Unlisted)
 	if r.policy.Record.Transcripts {
 		r.spec.Tap = func(stream string) io.Writer {
 			return record.Transcript(audit.Event{Kind: audit.KindStream, From: stream})
 		}
 	}
 	return r.beginRecord()
+}
+
+// recordingMissed has the denial that deny adds recorded at once.
+func (r *runner) recordingMissed(deny func(path string)) func(path string) {
+	if deny == nil {
+		return nil
+	}
+	return func(path string) {
+		before := len(r.missed)
+		if deny(path); len(r.missed) > before {
+			r.recordDenial(r.missed[before])
+		}
+	}
 }
 
 // beginRecord writes what is run and under which policy, the defaults included. Only its first call counts.
@@ -183,7 +184,7 @@ func (r *runner) closeRecord(result *Result, failure error) error {
 	if result != nil {
 		*end.ExitCode, end.Outcome, end.Detail = result.ExitCode, string(result.Outcome), result.Error
 		end.DurationMS, end.Weaker = result.DurationMS, result.Enforcement.Weaker
-		if result.Outcome == Killed {
+		if result.Outcome == Killed && !r.recording.hasKill.Load() {
 			last = append(last, audit.Event{Kind: audit.KindKill, Detail: cmp.Or(result.Error, "stopped by its caller")})
 		}
 	}

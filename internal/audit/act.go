@@ -44,7 +44,7 @@ func (l *Log) Note(act Act, events ...Event) error {
 
 // BeginAct starts an act's record, for an act that must not happen unless it can be recorded. The caller seals it.
 func (l *Log) BeginAct(act Act) (*Writer, error) {
-	id := fmt.Sprintf("%s-%08x%s", time.Now().UTC().Format(idTime), rand.Uint32(), actSuffix)
+	id := fmt.Sprintf("%s-%08x%s", IDAt(time.Now()), rand.Uint32(), actSuffix)
 	w, err := l.Create(id, Options{})
 	if err != nil {
 		return nil, err

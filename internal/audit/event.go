@@ -3,6 +3,7 @@ package audit
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"strings"
 	"time"
 )
 
@@ -44,6 +45,12 @@ const (
 	KindEnd      Kind = "end"      // Outcome, ExitCode, DurationMS; Detail is the error
 	KindSeal     Kind = "seal"     // the last event; its Hash is the record's head
 )
+
+// Kinds lists the names of the kinds.
+func Kinds() []string {
+	return strings.Fields(`start act policy exec network secret denial limit tripwire staged held applied conflict undone
+		discard override kill halt resume alert call stream exchange traffic gap end seal`)
+}
 
 // The values of From in an exchange and in traffic.
 const (

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cordon/cordon/internal/advice"
 	"github.com/cordon/cordon/internal/escape"
@@ -47,6 +48,12 @@ func validID(id string) bool {
 
 // IsAct reports whether an id names an act's record, and not a run's.
 func IsAct(id string) bool { return strings.HasSuffix(id, actSuffix) }
+
+// IDAt returns the start of the ids of this second. Ids sort as their times do.
+func IDAt(t time.Time) string { return t.UTC().Format(idTime) }
+
+// SameSecond reports whether two records began in one second, so that their ids do not say which was first.
+func SameSecond(a, b string) bool { return a[:len(idTime)] == b[:len(idTime)] }
 
 func hourOf(id string) string { return id[:min(len(id), len(hourTime))] }
 
@@ -118,7 +125,7 @@ func (l *Log) Find(name string) (string, error) {
 	})
 	switch len(ids) {
 	case 0:
-		return "", advice.Input(fmt.Errorf("%w of a run %s", ErrNoRecord, escape.Name(name)), "list the runs with `cordon log`")
+		return "", advice.Input(fmt.Errorf("%w of a run %s", ErrNoRecord, escape.Name(name)), "list the runs with `cordon log --list`")
 	case 1:
 		return ids[0], nil
 	}
@@ -133,7 +140,7 @@ func (l *Log) newest(ids []string) (string, error) {
 	last := ids[len(ids)-1]
 	best := Event{Run: last}
 	for _, id := range slices.Backward(ids) {
-		if id[:len(idTime)] != last[:len(idTime)] {
+		if !SameSecond(id, last) {
 			break
 		}
 		if first, err := l.First(id); err == nil && first.Time.After(best.Time) {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/url"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -27,7 +28,7 @@ func describe(v reflect.Value, private bool) any {
 			if field := v.Field(i); !field.IsZero() && field.CanInterface() {
 				name := v.Type().Field(i).Name
 				// An alert's address, command, headers and body are how a pager service knows its customer.
-				fields[snakeCase(name)] = describe(field, name == "Alerts" || private && name != "Name" && name != "On")
+				fields[snakeCase(name)] = describe(field, name == "Alerts" || private && !slices.Contains([]string{"Name", "On", "Match"}, name))
 			}
 		}
 		return fields

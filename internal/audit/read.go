@@ -64,18 +64,49 @@ func errNewer(id string) error {
 	return advice.Hint(fmt.Errorf("record %s has a newer format than this Cordon knows", id), "upgrade Cordon")
 }
 
-// Events yields what a record holds so far, in bounded memory. It does not check the chain: Verify does.
+// ErrNotYet is the end of a record that is still being written.
+var ErrNotYet = errors.New("the record has no more events yet")
+
+// Reader reads a record in bounded memory, also while it grows. It does not check the chain: Verify does.
+type Reader struct {
+	id    string
+	file  *os.File
+	lines *lines
+}
+
+// Reader opens a record.
+func (l *Log) Reader(id string) (*Reader, error) {
+	file, err := openFile(l.Path(id), os.O_RDONLY)
+	return &Reader{id, file, newLines(file)}, err
+}
+
+// Next returns the next event, or ErrNotYet, or io.EOF.
+func (r *Reader) Next() (Event, error) {
+	e, err := r.lines.event(r.id)
+	switch {
+	case !errors.Is(err, io.EOF):
+		return e, err
+	case locked(r.file):
+		return e, ErrNotYet
+	}
+	return r.lines.event(r.id) // the writer may have ended since the last read
+}
+
+// Close closes the record.
+func (r *Reader) Close() { r.file.Close() }
+
+// Events yields what a record holds so far.
 func (l *Log) Events(id string) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		file, err := os.Open(l.Path(id))
+		reader, err := l.Reader(id)
 		if err != nil {
 			yield(Event{}, err)
 			return
 		}
-		defer file.Close()
-		for from := newLines(file); ; {
-			e, err := from.event(id)
-			if errors.Is(err, io.EOF) || !yield(e, err) || err != nil {
+		defer reader.Close()
+		for {
+			e, err := reader.Next()
+			if errors.Is(err, io.EOF) || errors.Is(err, ErrNotYet) || !yield(e, err) || err != nil {
 				return
 			}
 		}

@@ -2,98 +2,21 @@ package audit
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"iter"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/advice"
+	"github.com/cordon/cordon/internal/escape"
 )
 
-// State is what the check of a record found.
-type State string
-
-// The states.
-const (
-	Sealed   State = "sealed"   // whole, from its start to its seal
-	Running  State = "running"  // whole so far, and still being written
-	Unsealed State = "unsealed" // whole as far as it goes, but its writer never ended it
-	Broken   State = "broken"   // changed after it was written
-)
-
-// Verdict is the result of checking one record.
-type Verdict struct {
-	Run   string `json:"run"`
-	State State  `json:"state"`
-	// Events counts the lines that are whole, and Head is the hash of the last of them.
-	Events int    `json:"events"`
-	Head   string `json:"head"`
-	// Gaps says whether the record marks events as left out.
-	Gaps bool `json:"gaps"`
-	// Problem says what is wrong with a broken record.
-	Problem string `json:"problem,omitempty"`
-}
-
-func (v Verdict) broken(format string, args ...any) Verdict {
-	v.State, v.Problem = Broken, fmt.Sprintf(format, args...)
-	return v
-}
-
-// Against also holds a record to a head that was kept elsewhere.
-func (v Verdict) Against(head string) Verdict {
-	switch {
-	case v.State == Broken, v.State == Sealed && v.Head == head:
-		return v
-	case v.State == Sealed:
-		return v.broken("it was rewritten: its head is not the one that was kept")
-	}
-	return v.broken("it was sealed, but is cut off after line %d", v.Events)
-}
-
-// Check follows the chain of a record that may have come from anywhere.
-func Check(record io.Reader) (Verdict, error) {
-	v := Verdict{State: Unsealed}
-	for from := newLines(record); ; {
-		line, err := from.next()
-		number := v.Events + 1
-		switch {
-		case v.State == Sealed && len(line)+len(from.partial) > 0:
-			return v.broken("line %d comes after the seal", number), nil
-		case errors.Is(err, io.EOF):
-			return v, nil // with half a line, if the writer was stopped in the middle of it
-		case errors.Is(err, errLongLine):
-			return v.broken("line %d: %v", number, err), nil
-		case err != nil:
-			return v, err
-		}
-		var e struct {
-			Version, Seq int
-			Run          string
-			Kind         Kind
-		}
-		body, hash, ok := splitLine(line)
-		switch {
-		case !ok || json.Unmarshal(line, &e) != nil:
-			return v.broken("line %d is not an event", number), nil
-		case e.Seq != number:
-			return v.broken("line %d holds event %d: events were removed, added or reordered", number, e.Seq), nil
-		case link(v.Head, body) != hash:
-			return v.broken("line %d was changed: its hash does not fit", number), nil
-		case !validID(e.Run) || e.Run != cmp.Or(v.Run, e.Run):
-			return v.broken("line %d belongs to another record", number), nil
-		case e.Version > Version:
-			return v, errNewer(e.Run)
-		}
-		v.Run, v.Events, v.Head, v.Gaps = e.Run, number, hash, v.Gaps || e.Kind == KindGap
-		if e.Kind == KindSeal {
-			v.State = Sealed
-		}
-	}
-}
+const problemGone = "it was sealed, but its file is gone"
 
 // Verify checks a record of this log, also against the head that was noted when it was sealed.
 func (l *Log) Verify(id string) (Verdict, error) {
@@ -112,7 +35,7 @@ func (l *Log) verify(id, head string) (Verdict, error) {
 	file, err := os.Open(l.Path(id))
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && IsHead(head):
-		return Verdict{Run: id}.broken("it was sealed, but its file is gone"), nil
+		return Verdict{Run: id}.broken(problemGone), nil
 	case errors.Is(err, fs.ErrNotExist):
 		return Verdict{}, ErrNoRecord
 	case err != nil:
@@ -133,32 +56,92 @@ func (l *Log) verify(id, head string) (Verdict, error) {
 	return v, err
 }
 
-// VerifyAll checks every record, oldest first, and misses those that were deleted and not pruned.
+// VerifyEach checks records that are in order of their ids. It passes over those that were pruned.
+func (l *Log) VerifyEach(ids []string) iter.Seq2[Verdict, error] {
+	return func(yield func(Verdict, error) bool) {
+		var heads map[string]string
+		for i, id := range ids {
+			if i == 0 || hourOf(id) != hourOf(ids[i-1]) {
+				var err error
+				if heads, err = readHeads(filepath.Dir(l.Path(id))); err != nil {
+					yield(Verdict{}, err)
+					return
+				}
+			}
+			v, err := l.verify(id, heads[id])
+			if v.Problem == problemGone {
+				v, err = l.Verify(id) // it may have been pruned just now
+			}
+			if !errors.Is(err, ErrNoRecord) && !yield(v, err) {
+				return
+			}
+		}
+	}
+}
+
+// VerifyAll checks every record, oldest first, and so also misses those that were deleted.
 func (l *Log) VerifyAll() iter.Seq2[Verdict, error] {
 	return func(yield func(Verdict, error) bool) {
 		hours, err := l.hours()
 		if err != nil {
 			yield(Verdict{}, err)
-			return
 		}
 		for _, hour := range hours {
 			heads, err := readHeads(filepath.Join(l.dir, hour))
 			ids, failure := l.idsIn(hour)
-			if err = errors.Join(err, failure); err != nil {
-				yield(Verdict{}, err)
+			if err = errors.Join(err, failure); err != nil && !yield(Verdict{}, err) {
 				return
 			}
+			maps.DeleteFunc(heads, func(_, head string) bool { return head == pruned })
 			ids = slices.AppendSeq(ids, maps.Keys(heads))
 			slices.Sort(ids)
-			for _, id := range slices.Compact(ids) {
-				v, err := l.verify(id, heads[id])
-				if v.State == Broken && v.Events == 0 {
-					v, err = l.Verify(id) // it may have been pruned just now
-				}
-				if !errors.Is(err, ErrNoRecord) && !yield(v, err) {
+			for v, err := range l.VerifyEach(slices.Compact(ids)) {
+				if !yield(v, err) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// VerifyNamed checks what a user names: a record as for Find, or the file of one.
+func (l *Log) VerifyNamed(name string) (Verdict, error) {
+	if strings.ContainsAny(name, "/.") {
+		return l.verifyFile(name)
+	}
+	if v, err := l.Verify(name); !errors.Is(err, ErrNoRecord) {
+		return v, err
+	}
+	id, err := l.Find(name)
+	if err == nil {
+		return l.Verify(id)
+	}
+	if _, missing := os.Stat(name); missing == nil {
+		return l.verifyFile(name)
+	}
+	return Verdict{}, err
+}
+
+// verifyFile also holds a copy to the head of its original, if that is noted in this log.
+func (l *Log) verifyFile(name string) (Verdict, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return Verdict{}, advice.Input(err, "name a run, or the file of its record")
+	}
+	defer file.Close()
+	live := locked(file)
+	v, err := checkCopy(file)
+	if err != nil {
+		return v, advice.Input(fmt.Errorf("check %s: %w", escape.Name(name), err), "name a run, or the file of its record")
+	}
+	if v.State == Unsealed && live {
+		v.State = Running
+	} else if heads, _ := readHeads(filepath.Dir(l.Path(v.Run))); IsHead(heads[v.Run]) {
+		v = v.Against(heads[v.Run])
+	}
+	if v.Events == 0 && v.State != Broken {
+		v = v.broken("it holds no event")
+	}
+	v.Run = cmp.Or(v.Run, name)
+	return v, nil
 }

@@ -25,6 +25,9 @@ type Options struct {
 	// Getenv reads the caller's environment: secrets, proxies and trusted certificates. Nil means os.Getenv.
 	Getenv   func(string) string
 	Observer Observer
+	// Revoked, if set, says whether another process has killed the run. It is asked before anything is
+	// passed on, since this process may have been stopped then, and wake up to traffic that was queued.
+	Revoked func() bool
 	// Context, if set, can stop a command that mints a secret during New.
 	Context context.Context
 }
@@ -77,6 +80,7 @@ type Gateway struct {
 	denials denials
 
 	observer   Observer
+	revoked    func() bool
 	modelHosts []hostname.Pattern
 
 	// These are nil unless the policy calls for them.
@@ -109,11 +113,14 @@ func New(options Options) (*Gateway, error) {
 	if options.Context == nil {
 		options.Context = context.Background()
 	}
+	if options.Revoked == nil {
+		options.Revoked = func() bool { return false }
+	}
 	parsed, err := parseRules(options.Policy)
 	if err != nil {
 		return nil, err
 	}
-	g := &Gateway{rules: parsed, limits: defaultLimits(), observer: options.Observer}
+	g := &Gateway{rules: parsed, limits: defaultLimits(), observer: options.Observer, revoked: options.Revoked}
 	g.denials.notify = options.Observer.Denied
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.needs.Listen = []Socket{{"udp", resolverAddress()}}

@@ -136,6 +136,8 @@ func (g *Gateway) accept(listener *net.TCPListener, serve func(*net.TCPConn)) {
 				return
 			case err != nil:
 				time.Sleep(20 * time.Millisecond) // out of descriptors, for now
+			case g.revoked():
+				client.Close()
 			case !g.connections.take():
 				g.denials.record(refuse("connections", ruleLimit, fmt.Sprintf("a run can keep %d open at once", g.limits.connections)))
 				client.Close()

@@ -59,6 +59,8 @@ func (o *Observer) watch(target string) io.Writer {
 	return o.Watch(target)
 }
 
+var errRevoked = errors.New("the run was killed")
+
 // dialled reports how a dial went, and passes its result on.
 func (g *Gateway) dialled(to endpoint, conn net.Conn, err error) (net.Conn, error) {
 	var refused *refusal
@@ -75,6 +77,9 @@ func (g *Gateway) dialled(to endpoint, conn net.Conn, err error) (net.Conn, erro
 }
 
 func (g *Gateway) dial(to endpoint) (net.Conn, error) {
+	if g.revoked() {
+		return nil, errRevoked
+	}
 	conn, err := g.dialer.dial(g.ctx, to)
 	return g.dialled(to, conn, err)
 }

@@ -75,6 +75,9 @@ func (l *link) pump(to, from net.Conn, watch func([]byte) (bool, error)) error {
 	for {
 		_ = from.SetReadDeadline(time.Now().Add(idle / 4))
 		n, err := from.Read(buf)
+		if n > 0 && l.gateway.revoked() {
+			return errRevoked
+		}
 		if n > 0 && watch != nil {
 			enough, err := watch(buf[:n])
 			if err != nil {

@@ -35,6 +35,9 @@ func dropHeaders(header http.Header, names ...string) {
 // ServeHTTP checks one request and passes it on. Redirects go back to the client, so each step of one
 // is checked as a request of its own.
 func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if s.revoked() {
+		panic(http.ErrAbortHandler)
+	}
 	if !s.requests.take() {
 		err := refuse("requests", ruleLimit, fmt.Sprintf("a run can have %d in flight", s.limits.requests))
 		if r.ProtoMajor == 2 {

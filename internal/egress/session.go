@@ -174,6 +174,9 @@ func (s *session) useProxy(proxy *url.URL) {
 // connect makes an outward connection that ends with the session. These have a bound of their own,
 // because a dial goes on when its request is given up.
 func (s *session) connect(dial func() (net.Conn, error)) (net.Conn, error) {
+	if s.revoked() {
+		return nil, errRevoked
+	}
 	if !s.onward.take() {
 		return nil, refuse("connections to servers", ruleLimit, fmt.Sprintf("a run can keep %d open at once", s.limits.onward))
 	}
@@ -187,7 +190,7 @@ func (s *session) connect(dial func() (net.Conn, error)) (net.Conn, error) {
 		conn.Close()
 		release()
 	})
-	return &sessionConn{Conn: conn, closed: func() {
+	return &sessionConn{Conn: conn, revoked: s.revoked, closed: func() {
 		stop()
 		release()
 	}}, nil
@@ -196,7 +199,16 @@ func (s *session) connect(dial func() (net.Conn, error)) (net.Conn, error) {
 // sessionConn says when it is closed, which net/http does not for a connection that became a WebSocket.
 type sessionConn struct {
 	net.Conn
-	closed func()
+	closed  func()
+	revoked func() bool // set on the way out
+}
+
+// Write stops what is queued for a request or a WebSocket that was under way when the run was killed.
+func (c *sessionConn) Write(p []byte) (int, error) {
+	if c.revoked != nil && c.revoked() {
+		return 0, errRevoked
+	}
+	return c.Conn.Write(p)
 }
 
 func (c *sessionConn) Close() error {
