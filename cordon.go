@@ -34,6 +34,8 @@ type (
 	HostRule = policy.HostRule
 	// Record says what a run's record holds.
 	Record = policy.Record
+	// Alert tells someone of signals in a run.
+	Alert = policy.Alert
 )
 
 // The write modes.

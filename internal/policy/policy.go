@@ -156,8 +156,15 @@ const (
 	FailOnDenied = "denied"
 )
 
-// IsolationNamespaces confines a run with namespaces, Landlock and seccomp.
-const IsolationNamespaces = "namespaces"
+// The back ends.
+const (
+	// IsolationNamespaces confines a run with namespaces, Landlock and seccomp.
+	IsolationNamespaces = "namespaces"
+	// IsolationGVisor runs the program on gVisor's kernel, inside those namespaces.
+	IsolationGVisor = "gvisor"
+	// IsolationLandlock uses Landlock and seccomp alone, for hosts that refuse user namespaces.
+	IsolationLandlock = "landlock"
+)
 
 // Unlimited is the value that turns a limit off.
 const Unlimited = -1

@@ -44,6 +44,7 @@ func (p Policy) Validate() error {
 		each("secret", p.Secrets, Secret.Validate),
 		each("mask", p.Mask, CheckVariable),
 		each("allow-command", p.AllowCommands, CheckPath),
+		p.validateIsolation(),
 		p.validateChecks(),
 		p.validateRecord(),
 		p.validateAlerts(),
@@ -114,9 +115,6 @@ func CheckWrites(mode string) error {
 
 // CheckFailOn accepts an entry of Policy.FailOn.
 func CheckFailOn(condition string) error { return oneOf(condition, FailOnHeld, FailOnDenied) }
-
-// CheckIsolation accepts the name of a back end.
-func CheckIsolation(name string) error { return oneOf(name, IsolationNamespaces) }
 
 func oneOf(word string, choices ...string) error {
 	if slices.Contains(choices, word) {

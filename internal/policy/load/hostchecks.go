@@ -128,6 +128,7 @@ func (l *loader) guardInputs() {
 		}
 	}
 	for _, s := range l.settings {
+		guardAlert(s, guard)
 		if secret, ok := s.value.(policy.Secret); ok {
 			guard("hide", secret.File, s.source())
 			if len(secret.Command) > 0 && filepath.IsAbs(secret.Command[0]) {

@@ -151,7 +151,7 @@ func runKeys() []key {
 			usage: "let only the program `NAME`, and others named so, be executed"},
 		{name: "isolation", example: `"namespaces"`, parse: checked(policy.CheckIsolation), fallback: policy.IsolationNamespaces,
 			field: func(p *P) any { return &p.Isolation },
-			usage: "confine the run with the back end `NAME`"},
+			usage: "confine the run with the back end `NAME`: namespaces, gvisor or landlock"},
 		{name: "no-landlock", shape: toggle, example: "true", parse: parseToggle, field: func(p *P) any { return &p.NoLandlock },
 			usage: "run without Landlock, on a kernel that lacks it (weaker)"},
 	}

@@ -110,6 +110,9 @@ func groups(table []key, settings []setting, defaults bool) [][]setting {
 
 // shown keeps a token that was set with env out of logs and pasted bug reports.
 func shown(s setting) any {
+	if alert, ok := s.value.(policy.Alert); ok && !s.inTheOpen() {
+		return plainAlert(maskedAlert(alert))
+	}
 	if s.key.name == "env" {
 		if name, value, _ := strings.Cut(s.value.(string), "="); mask.LooksSecret(name) && mask.CanMask(value) && !s.inTheOpen() {
 			return name + "=" + mask.Marker
