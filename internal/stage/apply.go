@@ -124,6 +124,10 @@ type applier struct {
 	sides    map[string]Side
 	dropped  map[string]bool // paths that leave the stage without landing
 	result   Applied
+
+	// For the record: what landed, and the held entries among it.
+	work      entries
+	overruled []Held
 }
 
 func (s *Store) apply(src source, workspace string, o ApplyOptions) (result Applied, err error) {
@@ -141,7 +145,7 @@ func (s *Store) apply(src source, workspace string, o ApplyOptions) (result Appl
 		return Applied{}, err
 	}
 	defer a.content.Close()
-	err = a.run()
+	err = a.runRecorded(s)
 	return a.result, err
 }
 
@@ -192,7 +196,7 @@ func (a *applier) run() error {
 	}
 	if len(c.work) > 0 {
 		a.manifest = manifest{entries: c.work, header: header{
-			Name: a.m.Name, Workspace: text(a.workspace), Roots: a.m.Roots, Source: a.source.kind,
+			Name: a.m.Name, Workspace: text(a.workspace), Roots: a.m.Roots, Runs: a.m.Runs, Source: a.source.kind,
 		}}
 		var changed *changedError
 		if err := a.carryOut(c.owners, a.m); errors.As(err, &changed) {
@@ -201,7 +205,7 @@ func (a *applier) run() error {
 		} else if err != nil {
 			return err
 		}
-		a.result.Totals = c.work.totalsLanding()
+		a.result.Totals, a.work = c.work.totalsLanding(), c.work
 	}
 	for _, e := range c.landing {
 		if a.source.exports() && !e.now.isDir() {
@@ -348,6 +352,7 @@ func (a *applier) reportGate() {
 	}
 	a.result.Held = a.units(a.staysHeld)
 	a.result.Flagged = a.units(func(i int) bool { return a.verdict.At(i).Level == gate.Flagged && a.lands(i) })
+	a.overruled = a.units(func(i int) bool { return a.verdict.At(i).Accepted && a.lands(i) })
 	if len(a.Accept) > 0 && len(a.units(func(i int) bool { return a.verdict.At(i).Accepted })) == 0 {
 		a.result.Notes = append(a.result.Notes, "no held entry matches "+escape.Line(strings.Join(a.Accept, " or ")))
 	}

@@ -75,7 +75,11 @@ func (s *Store) discard(stage *lock) error {
 			}
 		}
 	}
-	return s.removeStage(stage)
+	if err := s.removeStage(stage); err != nil {
+		return err
+	}
+	s.recordDiscard(&h, filepath.Base(stage.dir))
+	return nil
 }
 
 // GCOptions widens or narrows what GC removes. The zero value is the standing rule.

@@ -44,6 +44,8 @@ type header struct {
 	Notes     []string     `json:"notes,omitempty"`
 	Protect   texts        `json:"protect,omitempty"`
 	CacheKeys []string     `json:"cache_keys,omitempty"`
+	// Runs lists the latest runs that wrote to the stage, for the record.
+	Runs []string `json:"runs,omitempty"`
 	// Removed lists the topmost host paths that a later run must not see.
 	Removed texts `json:"removed,omitempty"`
 	// Locked lists the folders of the content tree that are kept open to their owner, with their real modes.

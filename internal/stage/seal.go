@@ -73,6 +73,7 @@ func (r *Run) Seal(o SealOptions) (Sealed, error) {
 	if r.base.Name != "" {
 		s.stageDir = r.stage.dir
 	}
+	heldBefore := r.base.held()
 	sealed, err := r.seal(s)
 	if err != nil {
 		return Sealed{}, err
@@ -91,6 +92,7 @@ func (r *Run) Seal(o SealOptions) (Sealed, error) {
 	if r.base.Name != "" {
 		sealed.Stage, sealed.Held = r.base.Name, r.base.held()
 	}
+	r.recordSealed(s.own, sealed.Held, heldBefore)
 	return sealed, nil
 }
 
@@ -199,6 +201,7 @@ func (r *Run) carryOut(plan, old *manifest, dir string) (header, error) {
 	}
 	m.Name, m.Workspace, m.Updated, m.Owner = r.info.Stage, r.info.Workspace, time.Now().UTC(), r.info.Owner
 	m.Protect, m.Notes = union(m.Protect, r.info.Protect), union(m.Notes, plan.Notes)
+	m.Runs = r.addedTo(m.Runs)
 	for _, layer := range r.info.Layers {
 		m.Roots = union(m.Roots, []string{string(layer.Root)})
 	}

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon/cordon/internal/advice"
+	"github.com/cordon/cordon/internal/audit"
 	"github.com/cordon/cordon/internal/escape"
 	"github.com/cordon/cordon/internal/paths"
 )
@@ -38,6 +39,8 @@ type Store struct {
 	dir string
 	// Notify, if set, is told what Recover did. The line is safe to print.
 	Notify func(line string)
+	// Record is that of the run that the store serves. Without it, each apply gets a record of its own.
+	Record *audit.Writer
 }
 
 // Open returns the store in a state folder, which need not exist yet.

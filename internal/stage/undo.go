@@ -42,7 +42,7 @@ func (j *journal) keepUndoRecord() error {
 	if j.source.kind == fromUndo || !exists(made) {
 		return nil
 	}
-	inverse := &manifest{header: header{Name: j.Name, Workspace: j.Workspace, Roots: j.Roots, Updated: j.Updated}}
+	inverse := &manifest{header: header{Name: j.Name, Workspace: j.Workspace, Roots: j.Roots, Runs: j.Runs, Updated: j.Updated}}
 	inverse.entries = make(entries, 0, len(j.entries))
 	for i := range j.entries {
 		if e := &j.entries[i]; j.landed[i] == '1' && !e.void() {
