@@ -122,8 +122,8 @@ type Run struct {
 	host      *safefs.Tree
 	layers    int // how many were ever made
 
-	committed, sealed, changed bool
-	sealOptions                SealOptions
+	committed, sealed, changed, dropped bool
+	sealOptions                         SealOptions
 }
 
 // Begin makes the run's folder, and picks and locks its stage. It reads no more of a stage than the header.

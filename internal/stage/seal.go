@@ -74,9 +74,12 @@ func (r *Run) Seal(o SealOptions) (Sealed, error) {
 		s.stageDir = r.stage.dir
 	}
 	heldBefore := r.base.held()
-	sealed, err := r.seal(s)
-	if err != nil {
-		return Sealed{}, err
+	var sealed Sealed
+	if !r.dropped {
+		var err error
+		if sealed, err = r.seal(s); err != nil {
+			return Sealed{}, err
+		}
 	}
 	if err := os.Remove(filepath.Join(r.job.dir, runInfoFile)); err != nil {
 		return Sealed{}, err
@@ -95,6 +98,9 @@ func (r *Run) Seal(o SealOptions) (Sealed, error) {
 	r.recordSealed(s.own, sealed.Held, heldBefore)
 	return sealed, nil
 }
+
+// Drop makes Seal throw away what the program wrote. What earlier runs staged stays.
+func (r *Run) Drop() { r.dropped = true }
 
 func (r *Run) scanner() *scanner {
 	r.host.Forget()
