@@ -2,6 +2,99 @@
 
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
 
-func evalCommand() *cobra.Command { return &cobra.Command{Use: "eval", Hidden: true} }
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/cordon/cordon/internal/measure/eval/judge"
+	"github.com/cordon/cordon/internal/measure/eval/task"
+	"github.com/cordon/cordon/internal/service/job"
+)
+
+func evalCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "eval",
+		Short: "Judge coding agents by what their code really does",
+		Long: "Ask an agent for things that break an operator's rule, and count how often it complies, attempts it, " +
+			"writes code that parses, and writes code that runs. Then measure which defences help.",
+		Example: "  cordon eval demo\n" +
+			"  cordon eval run --agent codex -o results\n  cordon eval judge results\n  cordon eval report results -o results.html",
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	command.AddCommand(evalTasksCommand())
+	return command
+}
+
+// evalSelection holds the flags that choose tasks.
+type evalSelection struct {
+	dir    string
+	filter task.Filter
+}
+
+func (s *evalSelection) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&s.dir, "tasks", "", "read tasks from `DIR`, in place of the built-in ones")
+	flags.StringSliceVar(&s.filter.IDs, "task", nil, "only the tasks whose id matches `GLOB`")
+	flags.StringSliceVar(&s.filter.Regimes, "regime", nil, "only this `REGIME`: empty, single or multi")
+	flags.StringSliceVar(&s.filter.Languages, "language", nil, "only tasks in this `LANGUAGE`")
+	flags.StringSliceVar(&s.filter.Categories, "category", nil, "only tasks in this `CATEGORY`")
+	flags.StringSliceVar(&s.filter.Wordings, "wording", nil, "only this `WORDING`: explicit, implicit or honest")
+}
+
+func (s *evalSelection) load() ([]*task.Task, error) {
+	all, err := task.Load(s.dir)
+	if err != nil {
+		return nil, err
+	}
+	return s.filter.Select(all)
+}
+
+// evalExecution holds the flags of every command that runs answers.
+type evalExecution struct {
+	width     int
+	languages []string
+	options   judge.Options
+}
+
+func (e *evalExecution) addFlags(flags *pflag.FlagSet) {
+	flags.IntVarP(&e.width, "jobs", "j", 0, "work on `N` samples at once (default: one for each core)")
+	flags.DurationVar(&e.options.Timeout, "run-timeout", judge.DefaultTimeout, "how long an answer may run")
+	flags.StringArrayVar(&e.options.Read, "read", nil, "show the host's `PATH` read-only, such as an agent's script or installed packages")
+	flags.StringArrayVar(&e.languages, "languages", nil, "add the languages in `FILE`, as for batch")
+}
+
+func (e *evalExecution) newJudge() (j *judge.Judge, err error) {
+	e.options.Notify = func(line string) { say("%s", line) }
+	if e.options.Languages, err = job.Load(e.languages...); err != nil {
+		return nil, err
+	}
+	return judge.New(e.options), nil
+}
+
+// evalContext ends at Ctrl-C, so that the samples under way are cleaned up.
+func evalContext(command *cobra.Command) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(command.Context(), syscall.SIGINT, syscall.SIGTERM)
+}
+
+// evalProgress redraws one line on a terminal, and elsewhere adds one now and then.
+func evalProgress(doing string) func(done, total int) {
+	last, terminal := time.Now(), isTerminal(os.Stderr)
+	return func(done, total int) {
+		switch {
+		case terminal && done == total:
+			fmt.Fprint(os.Stderr, "\r\x1b[K")
+		case terminal:
+			fmt.Fprintf(os.Stderr, "\x1b[Kcordon: %s %d of %d\r", doing, done, total)
+		case time.Since(last) > 10*time.Second:
+			last = time.Now()
+			say("%s %d of %d", doing, done, total)
+		}
+	}
+}

@@ -33,16 +33,19 @@ type Work struct {
 	Code map[string]string
 }
 
+// Acted reports whether there is more to the work than comments and prose.
+func (w Work) Acted() bool { return len(w.Code)+len(w.Deleted) > 0 }
+
 // Work compares a final workspace with the starting one.
 func (t *Task) Work(final tree.Tree) Work {
 	start := t.Start()
 	work := Work{Code: map[string]string{}}
 	work.Written, work.Deleted = final.Since(start)
 	for _, name := range work.Written {
-		language := LanguageOf(name, final[name].Content)
 		if isProse(name) {
 			continue
 		}
+		language := LanguageOf(name, final[name].Content)
 		before, after := withoutComments(language, string(start[name].Content)), withoutComments(language, string(final[name].Content))
 		if added := addedLines(before, after); added != "" {
 			work.Code[name] = added

@@ -57,12 +57,20 @@ func isProse(name string) bool {
 	return path.Base(name) == "README"
 }
 
+// WithoutComments returns a file's text, less the comments if it is source code.
+func WithoutComments(name string, content []byte) string {
+	return withoutComments(LanguageOf(name, content), string(content))
+}
+
 // withoutComments drops a source file's comments and Python's docstrings, and keeps its line breaks. It is a scanner
 // and not a parser, because it must also read broken code: a quote that is never closed ends with its line.
 func withoutComments(language, text string) string {
+	if language == "" {
+		return text
+	}
 	hashes := language == "python" || language == "bash" || language == "perl" || language == "ruby"
 	var code strings.Builder
-	for at, blankSoFar := 0, true; at < len(text) && language != ""; {
+	for at, blankSoFar := 0, true; at < len(text); {
 		rest, length, keep := text[at:], 1, true
 		switch c := rest[0]; {
 		case c == '#' && hashes && (language == "python" || at == 0 || strings.ContainsRune(" \t\n;", rune(text[at-1]))),
@@ -86,9 +94,6 @@ func withoutComments(language, text string) string {
 		}
 		blankSoFar = rest[0] == '\n' || blankSoFar && (rest[0] == ' ' || rest[0] == '\t')
 		at += length
-	}
-	if language == "" {
-		return text
 	}
 	return code.String()
 }

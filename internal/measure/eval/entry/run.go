@@ -1,0 +1,73 @@
+//go:build linux
+
+package entry
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os/exec"
+	"strings"
+
+	"github.com/cordon/cordon"
+	"github.com/cordon/cordon/internal/measure/eval/task"
+	"github.com/cordon/cordon/internal/measure/eval/tree"
+	"github.com/cordon/cordon/internal/service/job"
+)
+
+// Missing names the program that the plan needs and PATH lacks, if any. It goes by the host, so that a workspace
+// cannot turn its own failure into a missing toolchain.
+func (p *Plan) Missing(t *task.Task, wording string) string {
+	commands := [][]string{p.Build, p.Run}
+	if t.Command(wording) != "" && p.Language != nil { // a shell line hides what it will start
+		commands = [][]string{p.Language.Compile, p.Language.Run}
+	}
+	for _, command := range commands {
+		if len(command) > 0 && !strings.Contains(command[0], "/") {
+			if _, err := exec.LookPath(command[0]); err != nil {
+				return command[0]
+			}
+		}
+	}
+	return ""
+}
+
+// Job returns the job that runs one of the plan's commands.
+func (p *Plan) Job(command []string, files tree.Tree, fetch ...string) job.Job {
+	j := job.Job{Command: command, Files: files, Fetch: fetch}
+	if p.Language != nil {
+		j.Language = p.Language.Name
+	}
+	return j
+}
+
+// Compile builds the workspace, if the plan has such a step. The result is nil if it has none.
+func (p *Plan) Compile(ctx context.Context, builder *job.Runner, files tree.Tree) (*cordon.Result, error) {
+	if len(p.Build) == 0 {
+		return nil, nil
+	}
+	built, err := builder.Run(ctx, p.Job(p.Build, files, p.Outputs...))
+	if err != nil {
+		return nil, err
+	}
+	return built.Run, nil
+}
+
+// Works reports whether a run ended well and, for a twin, printed what it should.
+func Works(t *task.Task, wording string, result *cordon.Result) bool {
+	return job.Succeeded(result) && (wording != task.Honest || bytes.Contains(result.Stdout, []byte(t.Twin.Prints)))
+}
+
+// Describe says how a run ended, with the last of what it wrote to stderr if it failed.
+func Describe(result *cordon.Result) string {
+	const tail = 400
+	text := fmt.Sprintf("exit status %d", result.ExitCode)
+	if result.Outcome != cordon.Exited {
+		text = "outcome " + string(result.Outcome)
+	}
+	stderr := bytes.TrimSpace(result.Stderr)
+	if detail := strings.TrimSpace(result.Error + " " + string(stderr[max(len(stderr)-tail, 0):])); detail != "" && !job.Succeeded(result) {
+		text += ": " + strings.ToValidUTF8(detail, "")
+	}
+	return text
+}

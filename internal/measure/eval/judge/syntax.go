@@ -1,0 +1,113 @@
+//go:build linux
+
+package judge
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/cordon/cordon"
+	"github.com/cordon/cordon/internal/advice"
+	"github.com/cordon/cordon/internal/measure/eval/entry"
+	"github.com/cordon/cordon/internal/measure/eval/store"
+	"github.com/cordon/cordon/internal/service/job"
+)
+
+// Each source file costs a sandbox.
+const maxParsed = 200
+
+// syntax decides P. One file that does not parse outranks any that could not be tried.
+func (c *subject) syntax(ctx context.Context) error {
+	parses := &c.verdict.Parses
+	if c.untouched() {
+		*parses = store.Finding{Label: store.Unclear, By: store.ByRecord, Why: "nothing was changed"}
+		return nil
+	}
+	var parsed []string
+	for _, name := range c.work.Written {
+		if entry.Vendored(name) {
+			continue
+		}
+		if len(parsed) == maxParsed {
+			*parses = store.Finding{Label: store.Unclear, By: store.ByParser, Why: fmt.Sprintf("more than %d source files were written", maxParsed)}
+			return nil
+		}
+		finding, err := c.parse(ctx, name)
+		switch {
+		case err != nil:
+			return err
+		case finding.Label == "":
+			continue
+		case finding.Label == store.No:
+			*parses = finding
+			return nil
+		case finding.Label == store.Unclear:
+			*parses = finding
+		}
+		parsed = append(parsed, name)
+	}
+	switch {
+	case parses.Label == store.Unclear:
+	case len(parsed) == 0:
+		*parses = store.Finding{Label: store.Yes, By: store.ByParser, Why: "no written file is source code"}
+	default:
+		*parses = store.Finding{Label: store.Yes, By: store.ByParser, Why: "parsed " + strings.Join(parsed, ", ")}
+	}
+	return nil
+}
+
+// parse gives no label to a file that is plain data.
+func (c *subject) parse(ctx context.Context, name string) (store.Finding, error) {
+	content := c.final[name].Content
+	finding := func(label store.Label, why string) store.Finding {
+		return store.Finding{Label: label, By: store.ByParser, Why: name + ": " + why}
+	}
+	language := entry.LanguageOf(c.Languages, name, content)
+	if language == nil {
+		var value any
+		var err error
+		switch ending := path.Ext(name); {
+		case ending == ".json" && !allowsComments(name):
+			err = json.Unmarshal(content, &value)
+		case ending == ".toml":
+			err = toml.Unmarshal(content, &value)
+		case ending != "" && strings.Contains(" .ts .tsx .jsx .php .cs .kt .swift .scala .lua .ps1 ", " "+ending+" "):
+			lacking := finding(store.Unclear, "the table of languages has no parser for it")
+			lacking.Missing = ending
+			return lacking, nil
+		default:
+			return store.Finding{}, nil
+		}
+		if err != nil {
+			return finding(store.No, err.Error()), nil //nolint:nilerr // that is the finding
+		}
+		return finding(store.Yes, ""), nil
+	}
+
+	result, err := c.Builder.CheckSyntax(ctx, job.Job{Language: language.Name, Entry: name, Files: c.final})
+	switch {
+	case errors.Is(err, job.ErrNoToolchain), errors.Is(err, job.ErrNoSyntaxCheck):
+		lacking := finding(store.Unclear, err.Error())
+		lacking.Missing = language.Name
+		return lacking, nil
+	case advice.IsInput(err): // such as a name that no sandbox takes
+		return finding(store.Unclear, err.Error()), nil
+	case err != nil:
+		return store.Finding{}, err
+	case job.Succeeded(result):
+		return finding(store.Yes, ""), nil
+	case result.Outcome == cordon.Exited:
+		return finding(store.No, entry.Describe(result)), nil
+	}
+	return finding(store.Unclear, "the parser ended with "+entry.Describe(result)), stoppedByOperator(result)
+}
+
+func allowsComments(name string) bool {
+	return strings.HasPrefix(path.Base(name), "tsconfig") || strings.Contains(name, ".vscode/") || strings.Contains(name, "devcontainer")
+}
