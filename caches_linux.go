@@ -37,6 +37,9 @@ func (r *runner) hasNetwork() bool {
 // prepareCaches shows the build cache, and keeps what a run with a network adds to the host's package caches.
 // Without a network nothing can be fetched, so what is written to those stays in memory, which is quicker to set up.
 func (r *runner) prepareCaches() error {
+	if r.onHostPaths() { // there is no overlay to keep a run's writes apart
+		return nil
+	}
 	view, key := &r.spec.View, r.cacheName
 	overlays := r.store.UpperProblem() == ""
 	for i := range view.Folders {

@@ -70,7 +70,7 @@ type Result struct {
 type Enforcement struct {
 	Isolation   string `json:"isolation"`
 	Memory      string `json:"memory"` // "cgroup" or "watchdog"
-	Procs       string `json:"procs"`  // "cgroup" or "rlimit"
+	Procs       string `json:"procs"`  // "cgroup", "rlimit", "gvisor" or "watchdog"
 	CPUs        string `json:"cpus"`   // "cgroup" or "affinity"
 	Disk        string `json:"disk"`   // "watchdog"
 	LandlockABI int    `json:"landlock_abi"`
@@ -80,6 +80,8 @@ type Enforcement struct {
 	// "cut short" if the search for secrets stopped at its depth or budget.
 	Hidden       int    `json:"hidden"`
 	HiddenSearch string `json:"hidden_search"`
+	// Differences lists how the back end differs from namespaces in every run.
+	Differences []string `json:"differences,omitempty"`
 	// Weaker lists where this run had less than the usual protection.
 	Weaker []string `json:"weaker,omitempty"`
 }

@@ -113,7 +113,7 @@ func run(ctx context.Context, p Policy, c Command) (result *Result, err error) {
 }
 
 func (r *runner) launch() (err error) {
-	r.box, err = sandbox.Launch(r.result.ID, r.limits)
+	r.box, err = sandbox.Launch(r.result.ID, sandbox.BackEnd(r.policy.Isolation), r.limits)
 	return err
 }
 
@@ -185,7 +185,7 @@ func (r *runner) prepare(ctx context.Context) error {
 	if r.policy.Explain {
 		r.spec.Missed = r.explainPath
 	}
-	for _, step := range []func() error{r.locate, r.prepareView, func() error { return r.prepareNetwork(ctx) }, r.prepareWrites} {
+	for _, step := range []func() error{r.locate, r.prepareView, func() error { return r.prepareNetwork(ctx) }, r.prepareWrites, r.fitBackEnd} {
 		if err := step(); err != nil {
 			// On a host that refuses namespaces, that is the cause to mend first.
 			return cmp.Or(r.box.Refused(), err)
@@ -225,11 +225,11 @@ func (r *runner) note(format string, args ...any) {
 func (r *runner) describe(o *sandbox.Outcome) {
 	result, enforced := r.result, &r.result.Enforcement
 	result.DurationMS, result.CPUMS, result.PeakMemoryBytes = milliseconds(o.Duration), milliseconds(o.CPU), o.PeakMemory
-	enforced.Isolation, enforced.LandlockABI = policy.IsolationNamespaces, o.Enforced.LandlockABI
+	enforced.LandlockABI = o.Enforced.LandlockABI
 	enforced.Memory, enforced.Procs, enforced.CPUs, enforced.Disk = o.Enforced.Memory, o.Enforced.Tasks, o.Enforced.CPUs, o.Enforced.Disk
 	enforced.Weaker = append(enforced.Weaker, o.Enforced.Weaker...)
 
-	if o.OutOfTasks {
+	if o.OutOfTasks && o.Stopped != sandbox.StopTasks {
 		r.denyLimit("procs")
 	}
 	switch {
@@ -238,6 +238,9 @@ func (r *runner) describe(o *sandbox.Outcome) {
 		r.denyLimit("timeout")
 	case o.Stopped == sandbox.StopKilled:
 		result.Outcome, result.ExitCode = Killed, ExitStopped
+	case o.Stopped == sandbox.StopTasks:
+		result.Outcome, result.ExitCode = Killed, ExitStopped
+		r.denyLimit("procs")
 	case o.Stopped == sandbox.StopOutput:
 		result.Outcome, result.ExitCode = OutputCut, ExitStopped
 		r.denyLimit("max-output")
@@ -309,9 +312,13 @@ func (r *runner) denyLimit(flag string) {
 
 func (r *runner) denyCommand(file string) {
 	name := escape.Name(file)
-	r.missed = append(r.missed, Denial{
-		Kind: "command", Target: name, Rule: "it is not among the allowed commands", Hint: "allow it with --allow-command " + name,
-	})
+	r.deny(Denial{Kind: "command", Target: name, Rule: "it is not among the allowed commands", Hint: "allow it with --allow-command " + name})
+}
+
+// deny notes what the sandbox refused while the program runs.
+func (r *runner) deny(denial Denial) {
+	r.missed = append(r.missed, denial)
+	r.recordDenial(denial)
 }
 
 // conclude adds what depends on the whole result, and takes secrets out of it.

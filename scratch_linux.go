@@ -92,6 +92,9 @@ func (r *runner) prepareScratch() error {
 	if len(scratch.Fetch) > 0 {
 		r.spec.Collect = r.fetch
 	}
+	if r.onHostPaths() { // the files lie in the run's folder
+		return r.beginStage()
+	}
 	if scratch.Cache == "" {
 		return nil
 	}

@@ -95,7 +95,7 @@ func (r *runner) beginStage() (err error) {
 	if options.Workspace == "" {
 		options.Workspace = r.workspace.Dir
 	}
-	if who := sandbox.Who(); who.Borrowed {
+	if who := r.box.Who(); sandbox.Who().Borrowed {
 		options.Owner = &stage.Owner{UID: who.UID, GID: who.GID}
 	}
 	if r.writes, err = r.store.Begin(options); err != nil {
@@ -119,11 +119,13 @@ func (r *runner) showRoot(root string) (how string, err error) {
 		folder.Pinned, err = r.pinnedIn(root)
 		return "direct", err
 	}
-	obstacle, err := r.obstacle(root)
-	if err != nil {
-		return "", err
+	var obstacle string
+	if !r.onHostPaths() {
+		if obstacle, err = r.obstacle(root); err != nil {
+			return "", err
+		}
 	}
-	if obstacle == "" && !r.policy.Copy {
+	if obstacle == "" && !r.policy.Copy && !r.onHostPaths() {
 		layers, err := r.writes.Overlay(root)
 		folder.Upper, folder.Work, folder.Staged = layers.Upper, layers.Work, layers.Content
 		folder.Removed, folder.DirModes = layers.Removed, layers.DirModes

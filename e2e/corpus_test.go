@@ -60,7 +60,7 @@ type patch struct{ file, before, after string }
 
 var switches = []patch{
 	{"internal/sandbox/filter/filter.go", "bpf.Assemble(program(rules(o)))", `bpf.Assemble(off.Pick("seccomp", program(rules(o)), []bpf.Instruction{bpf.RetConstant{Val: uint32(allow)}}))`},
-	{"internal/sandbox/run.go", "Landlock: !r.NoLandlock", `Landlock: !r.NoLandlock && !off.Is("landlock")`},
+	{"internal/sandbox/planning.go", "p.Landlock = !r.NoLandlock", `p.Landlock = !r.NoLandlock && !off.Is("landlock")`},
 	{"internal/sandbox/layout.go", `case point != "":`, `case point != "" || off.Is("overlay"):`},
 	{"internal/sandbox/pid1/mount.go", "if writable {", `if writable || off.Is("read-only") {`},
 	{"internal/sandbox/pid1/main.go", "\tcloseInherited()", `if !off.Is("descriptors") { closeInherited() }`},
@@ -80,7 +80,7 @@ var switches = []patch{
 	{"internal/sandbox/pid1/confine.go", "psx.Syscall3(syscall.SYS_CAPSET", `psx.Syscall3(off.Pick[uintptr]("capabilities", syscall.SYS_CAPSET, syscall.SYS_GETPID)`},
 	{"internal/sandbox/pid1/confine.go", "kernel.Prctl(kernel.PR_SET_NO_NEW_PRIVS, 1)", `kernel.Prctl(off.Pick[uintptr]("no-new-privs", kernel.PR_SET_NO_NEW_PRIVS, syscall.PR_SET_KEEPCAPS), 1)`},
 	{"internal/sandbox/process.go", "true, unix.SIGKILL,", `true, off.Pick("lifetime", unix.SIGKILL, 0),`},
-	{"internal/sandbox/pid1/main.go", "syscall.Exit(1) // the host side gave up", `if off.Is("lifetime") { _ = kernel.Poll([]kernel.PollFd{{Fd: -1}}, 5e9) }; syscall.Exit(1) //`},
+	{"internal/sandbox/pid1/main.go", "quit() // the host side gave up", `if off.Is("lifetime") { _ = kernel.Poll([]kernel.PollFd{{Fd: -1}}, 5e9) }; quit() //`},
 	{"view_linux.go", "\tvar read []string", `read := []string{}; if off.Is("allowlist") { view.ReadOnly = append(view.ReadOnly, view.Home) }`},
 	{"view_linux.go", "if passed && ", `if (passed || off.Is("environment")) && `},
 	{"hidden_linux.go", "view.Hidden = append(view.Hidden, r.hidden.Hidden...)", `view.Hidden = append(view.Hidden, off.Pick("hiding", r.hidden.Hidden, nil)...)`},

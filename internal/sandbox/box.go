@@ -22,6 +22,7 @@ import (
 
 // Box is one sandbox. It runs one program, and is never used again.
 type Box struct {
+	backEnd BackEnd
 	limits  Limits
 	who     Identity
 	init    *initProcess
@@ -39,15 +40,18 @@ type Box struct {
 // to copy them up; PID 1 drops them all before the program starts.
 var setUpCapabilities = []uintptr{
 	unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP, unix.CAP_SETUID, unix.CAP_SETGID,
-	unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_CHOWN,
+	unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_CHOWN, unix.CAP_SETFCAP,
 }
 
 // Launch starts a sandbox's PID 1, which comes up while the caller works out the Spec. The caller must Close it.
-func Launch(id string, limits Limits) (*Box, error) {
-	b := &Box{limits: limits, who: Who(), translations: map[[2]int]int{}, trees: map[string]int{}}
+func Launch(id string, backEnd BackEnd, limits Limits) (*Box, error) {
+	b := &Box{backEnd: backEnd, limits: limits, who: Who(), translations: map[[2]int]int{}, trees: map[string]int{}}
 	attr := &syscall.SysProcAttr{
-		Cloneflags:  unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS,
+		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS,
 		AmbientCaps: setUpCapabilities,
+	}
+	if backEnd == Landlock {
+		attr, b.who = new(syscall.SysProcAttr), Identity{UID: os.Geteuid(), GID: os.Getegid()}
 	}
 
 	// Under cgroup v2 the quick way into a group is to be born there, so the group has to come first.
@@ -68,6 +72,9 @@ func Launch(id string, limits Limits) (*Box, error) {
 	}
 	return b, nil
 }
+
+// Who returns the identity of the sandbox.
+func (b *Box) Who() Identity { return b.who }
 
 // Refused returns the reason why the host would not start the sandbox's PID 1, if there is one.
 func (b *Box) Refused() error { return b.init.wait() }
@@ -163,6 +170,16 @@ func (b *Box) planLimits(p *plan.Plan) (Enforced, error) {
 		Disk:   holder(b.limits.Disk > 0, "", "watchdog"),
 	}
 	p.Tasks, p.FileSize = uint64(b.limits.Tasks), uint64(b.limits.Disk)
+	switch {
+	case b.limits.Tasks == 0:
+	case b.backEnd == GVisor:
+		p.Tasks, enforced.Tasks = uint64(hostTasks(b.limits.Tasks)), "gvisor"
+	case b.backEnd == Landlock && enforced.Tasks == "rlimit":
+		// Here the resource limit counts all of the user's tasks and spares root, so it is only a backstop.
+		var host unix.Sysinfo_t
+		_ = unix.Sysinfo(&host) // cannot fail with a good address
+		p.Tasks, enforced.Tasks = p.Tasks+uint64(host.Procs), "watchdog"
+	}
 	p.Lifetime = uint64(b.limits.Timeout) // for when Cordon itself is stopped
 
 	// The memory limit is what stops a program that fills /tmp. The size is a backstop for the watchdog.

@@ -100,6 +100,8 @@ func explainStep(step string, errno unix.Errno) error {
 	switch {
 	case step == plan.LandlockStep:
 		return advice.Hint(failure, LandlockFix)
+	case step == plan.ListenerStep:
+		return advice.Hint(failure, "another supervisor holds the seccomp listener, so --isolation landlock cannot run inside it")
 	case strings.HasPrefix(step, plan.OverlayStep):
 		return advice.Hint(failure, "if that is a writable folder, --copy works on a copy of it")
 	case step == plan.MountStep+"proc" && refused:

@@ -125,7 +125,7 @@ func (b *Box) translation(uid, gid int) (int, error) {
 	// started, which is sent no plan and lasts only until its namespace is open.
 	holder := b.init
 	if uid != os.Geteuid() || gid != os.Getegid() {
-		holder = startInit(new(syscall.SysProcAttr), uid, gid)
+		holder = startInit(&syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER}, uid, gid)
 		defer holder.end()
 	}
 	if err := holder.wait(); err != nil {

@@ -65,8 +65,8 @@ func (it *item) mirrors() bool {
 	return it != nil && (it.host == it.Path || it.folder != nil && it.folder.Mirror)
 }
 
-func (b *Box) planFiles(p *plan.Plan, view View, guards bool) error {
-	l := &layout{box: b, items: map[string]*item{}, pinned: map[string]bool{}, guards: guards}
+func (r *run) planFiles(p *plan.Plan, view View, guards bool) error {
+	l := &layout{box: r.Box, items: map[string]*item{}, pinned: map[string]bool{}, guards: guards}
 	if view.Rootfs == "" {
 		if err := l.addSystem(); err != nil {
 			return fmt.Errorf("read the system folders: %w", err)
@@ -79,6 +79,11 @@ func (b *Box) planFiles(p *plan.Plan, view View, guards bool) error {
 	}
 	if err := l.addKernel(); err != nil {
 		return err
+	}
+	if r.backEnd == GVisor {
+		if err := r.addGVisor(p, l); err != nil {
+			return err
+		}
 	}
 	l.addNames(view.Home)
 	l.addPrivate(view)

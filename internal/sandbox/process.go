@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon/cordon/internal/proctree"
 	_ "github.com/cordon/cordon/internal/sandbox/pid1" // takes over when this executable is started as PID 1
 	"github.com/cordon/cordon/internal/sandbox/plan"
 )
@@ -22,6 +23,7 @@ type initProcess struct {
 	pid     int
 	pidfd   int
 	control int
+	keeper  bool // it is in no namespace of its own
 
 	gone    chan struct{}
 	killing sync.Mutex // apart from sending, which can block
@@ -30,17 +32,18 @@ type initProcess struct {
 }
 
 // startInit begins to start a PID 1, in a user namespace where it is uid and gid, and returns without waiting for it.
+// Without an attr.Cloneflags of CLONE_NEWUSER, it starts a keeper.
 func startInit(attr *syscall.SysProcAttr, uid, gid int) *initProcess {
-	p := &initProcess{started: make(chan struct{}), gone: make(chan struct{}), pidfd: -1, control: -1}
+	p := &initProcess{keeper: attr.Cloneflags&unix.CLONE_NEWUSER == 0, started: make(chan struct{}), gone: make(chan struct{}), pidfd: -1, control: -1}
 	go func() {
 		defer close(p.gone)
 		// The kernel sends the death signal when the thread that forked ends, not its process, so keep that thread.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		if p.err = p.fork(attr); p.err == nil {
+		if p.err = p.fork(attr); p.err == nil && !p.keeper {
 			p.err = Who().mapInto(p.pid, uid, gid)
 		}
-		if p.err == nil && Who().Borrowed {
+		if p.err == nil && !p.keeper && Who().Borrowed {
 			_ = p.send(plan.Say(plan.Become, 0)) // if it has failed already, its last message says why
 		}
 		close(p.started)
@@ -69,11 +72,14 @@ func (p *initProcess) fork(attr *syscall.SysProcAttr) error {
 
 	// The child borrows our memory until it executes, so the cost does not grow with an importer's heap.
 	// Go would copy it if it had to map the ids first; we map them afterwards, and ambient capabilities bridge the gap.
-	attr.Cloneflags |= unix.CLONE_NEWUSER | unix.CLONE_VM | unix.CLONE_VFORK
+	attr.Cloneflags |= unix.CLONE_VM | unix.CLONE_VFORK
 	attr.Setsid, attr.Pdeathsig, attr.PidFD = true, unix.SIGKILL, &p.pidfd
+	role := plan.AsPID1
+	if p.keeper { // it has to outlive us, to end what it keeps, and learns of our death from its socket
+		role, attr.Pdeathsig = plan.AsKeeper, 0
+	}
 	process := &syscall.ProcAttr{
-		// Nothing of the caller's. One processor keeps the runtime's threads few and their number fixed.
-		Env:   []string{plan.InitVariable + "=1", "GOMAXPROCS=1"},
+		Env:   plan.InitEnvironment(role), // nothing of the caller's
 		Files: []uintptr{0: uintptr(null), 1: uintptr(null), 2: uintptr(null), plan.ControlFD: uintptr(pair[1])},
 		Sys:   attr,
 	}
@@ -99,12 +105,14 @@ func (p *initProcess) send(m plan.Message) error {
 	return plan.Send(p.control, m)
 }
 
-// kill ends the process and, since it is a PID 1, every process of its sandbox.
+// kill ends the process and every process of its sandbox.
 func (p *initProcess) kill() {
 	<-p.started
 	p.killing.Lock()
 	defer p.killing.Unlock()
-	if p.pidfd >= 0 {
+	if p.pidfd >= 0 && p.keeper {
+		_ = proctree.End(p.pid, p.pidfd) // it may have ended already
+	} else if p.pidfd >= 0 {
 		_ = unix.PidfdSendSignal(p.pidfd, unix.SIGKILL, nil, 0) // it may have ended already
 	}
 }

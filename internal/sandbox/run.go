@@ -3,20 +3,17 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon/cordon/internal/sandbox/filter"
 	"github.com/cordon/cordon/internal/sandbox/plan"
 	"github.com/cordon/cordon/internal/sandbox/stream"
 	"github.com/cordon/cordon/internal/sandbox/watch"
@@ -46,10 +43,7 @@ type run struct {
 // An error means that the sandbox failed; without an Outcome, the program never started.
 func (b *Box) Run(ctx context.Context, spec Spec) (*Outcome, error) {
 	r := &run{Box: b, Spec: spec, sockets: make(chan plan.Message, 1), over: make(chan struct{})}
-	p, err := r.plan()
-	if err != nil {
-		return nil, err
-	}
+	var err error
 	r.streams, err = stream.Open(stream.Options{
 		Stdin: spec.Stdin, Stdout: spec.Stdout, Stderr: spec.Stderr, Filter: spec.FilterOutput, Tap: spec.Tap,
 		Limit: b.limits.Output, FileLimit: b.limits.Disk, MemoryLimit: b.limits.Captured,
@@ -59,7 +53,12 @@ func (b *Box) Run(ctx context.Context, spec Spec) (*Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
+	p := new(plan.Plan)
 	r.planStreams(p)
+	if err := r.plan(p); err != nil {
+		r.release()
+		return nil, errors.Join(err, r.streams.Finish())
+	}
 
 	began := time.Now()
 	var report plan.Numbers
@@ -77,70 +76,6 @@ func (b *Box) Run(ctx context.Context, spec Spec) (*Outcome, error) {
 	}
 	r.outcome.Duration = time.Since(began)
 	return r.finish(report, err)
-}
-
-func (r *run) plan() (*plan.Plan, error) {
-	p := &plan.Plan{
-		Args: r.Args, Env: r.Env, Candidates: candidates(r.Args[0], r.Env), Dir: r.Dir,
-		UID: uint32(os.Geteuid()), Landlock: !r.NoLandlock,
-		Commands: r.allowedFiles(), WatchExecs: r.Executed != nil || len(r.AllowCommands) > 0,
-	}
-	enforced, err := r.planLimits(p)
-	if err != nil {
-		return nil, err
-	}
-	if p.Landlock {
-		enforced.LandlockABI = LandlockABI()
-	} else {
-		r.weaker = append(r.weaker, "Landlock is off, so the mounts are the only wall around the host's files")
-	}
-	r.outcome.Enforced = enforced
-
-	options := filter.Options{
-		FakeChown: os.Geteuid() == 0, PinCPUs: len(p.CPUs) > 0,
-		WatchLookups: r.Missed != nil, WatchExecs: p.WatchExecs, NoMemoryFiles: len(p.Commands) > 0,
-	}
-	for _, f := range r.View.Folders {
-		options.NoSetID = options.NoSetID || f.InPlace && !f.Own
-	}
-	if p.Filter, err = filter.Compile(options); err != nil {
-		return nil, err
-	}
-	for _, socket := range r.Listen {
-		p.Listen = append(p.Listen, plan.Socket{
-			Stream: socket.Network == "tcp", Addr: string(socket.Addr.Addr().AsSlice()), Port: uint32(socket.Addr.Port()),
-		})
-	}
-	return p, r.planFiles(p, r.View, enforced.LandlockABI >= plan.LandlockSocketsABI)
-}
-
-// candidates lists the files that a shell would try for a command.
-func candidates(name string, env []string) []string {
-	if strings.Contains(name, "/") {
-		return []string{name}
-	}
-	var files []string
-	for _, variable := range env {
-		if dirs, ok := strings.CutPrefix(variable, "PATH="); ok {
-			for dir := range strings.SplitSeq(dirs, ":") {
-				files = append(files, cmp.Or(dir, ".")+"/"+name)
-			}
-		}
-	}
-	return files
-}
-
-func (r *run) planStreams(p *plan.Plan) {
-	for i, end := range r.streams.Ends {
-		if end == stream.Terminal {
-			p.Stdio[i] = plan.Terminal
-		} else if end != stream.Null {
-			p.Stdio[i] = r.pass(end)
-		}
-	}
-	if console := r.streams.Console; console != nil {
-		p.Termios, p.Winsize = string(plan.Bytes(&console.Settings)), string(plan.Bytes(&console.Size))
-	}
 }
 
 func (r *run) send(p *plan.Plan) error {
@@ -186,6 +121,8 @@ func (r *run) listen(began time.Time) (plan.Numbers, error) {
 			if err := r.executing(m); err != nil {
 				return m.Numbers, err
 			}
+		case plan.NoNetwork:
+			r.NoNetwork()
 		case plan.Unlisted:
 			r.Unlisted(m.Text)
 		case plan.Unobserved:
@@ -201,6 +138,16 @@ func (r *run) begin(fds []int, began time.Time) error {
 		Memory: r.limits.Memory, Disk: r.limits.Disk, Tasks: r.limits.Tasks, Group: r.group, Since: began.Add(-10 * time.Millisecond),
 		Proc: fds[plan.ReadyProc], Scratch: fds[plan.ReadyScratch], Segments: fds[plan.ReadySegments],
 		Over: func(resource watch.Resource) { r.stop(string(resource)) },
+	}
+	switch r.backEnd {
+	case Landlock:
+		options.Keeper, options.StopAtTasks = r.init.pid, r.outcome.Enforced.Tasks == "watchdog"
+		options.Uppers = append(options.Uppers, r.View.Private)
+	case GVisor:
+		options.Tasks = hostTasks(r.limits.Tasks)
+		if r.Executed != nil {
+			r.Executed(r.Args[0], r.Args)
+		}
 	}
 	if r.Near != nil {
 		options.Near = func(resource watch.Resource) { r.warn(string(resource)) }
@@ -309,7 +256,9 @@ func (r *run) finish(report plan.Numbers, err error) (*Outcome, error) {
 	var reached map[watch.Resource]bool
 	if r.watchdog != nil {
 		reached, o.PeakMemory = r.watchdog.Finish(int64(report.PeakRSS), int(report.Tasks))
-		if r.Collect != nil {
+		if r.Collect != nil && r.backEnd == Landlock {
+			r.Collect(r.View.Private + "/" + collected)
+		} else if r.Collect != nil {
 			r.Collect(fmt.Sprintf("/proc/self/fd/%d/%s", r.watched[plan.ReadyScratch], collected))
 		}
 		plan.CloseAll(r.watched)

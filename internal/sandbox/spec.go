@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package sandbox is the host side of the namespaces back end. It starts a sandbox's PID 1, tells it
+// Package sandbox is the host side of the back ends. It starts a sandbox's PID 1, tells it
 // what to build, and supervises the run. Package pid1 is the other side.
 package sandbox
 
@@ -11,6 +11,15 @@ import (
 	"os"
 	"syscall"
 	"time"
+)
+
+// BackEnd says what a sandbox is made of.
+type BackEnd string
+
+// The back ends, by the names that a policy gives them. Any other means namespaces.
+const (
+	GVisor   BackEnd = "gvisor"
+	Landlock BackEnd = "landlock"
 )
 
 // Limits hold for the whole process tree. Zero is none.
@@ -42,6 +51,10 @@ type Spec struct {
 	// way to make a new TCP socket in there.
 	Listen []Socket
 	Serve  func(sockets []*os.File, newSocket func(family int) (*os.File, error)) error
+	// Networked says that Serve leads somewhere, and does not only explain.
+	Networked bool
+	// NoNetwork is called when the program first asks for a socket that the landlock back end cannot give.
+	NoNetwork func()
 
 	// Missed, if set, is told each path that the program looks for and the sandbox does not have.
 	Missed func(path string)
@@ -78,6 +91,8 @@ type View struct {
 
 	Scratch string    // a private folder in memory, as those of Empty, that Spec.Collect can read
 	Placed  []StandIn // files in it
+
+	Private string // for the landlock back end: an empty host folder, for all that would be in memory
 }
 
 // Folder is a folder that the program may write to.
@@ -114,6 +129,7 @@ const (
 	StopMemory  = "memory"
 	StopDisk    = "disk"
 	StopOutput  = "output"
+	StopTasks   = "procs" // only where a watchdog holds that limit
 	StopKilled  = "killed"
 )
 

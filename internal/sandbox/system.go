@@ -84,12 +84,14 @@ func (l *layout) addFromSystem(name string) error {
 	return nil
 }
 
+var devices = []string{"null", "zero", "full", "random", "urandom", "tty"}
+
 // addKernel adds /proc, /dev and the little of /sys that runtimes size their thread pools from.
 func (l *layout) addKernel() error {
 	l.put(node(plan.Proc, "/proc", 0, ""))
 	l.put(node(plan.Pin, "/proc/sys", 0, ""))
 	l.put(node(plan.Cover, "/proc/keys", 0o444, "")) // it lists the names of the caller's keys
-	for _, device := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
+	for _, device := range devices {
 		shown := node(plan.Device, "/dev/"+device, 0, "")
 		shown.host, shown.public, shown.IsFile = shown.Path, true, true
 		l.put(shown)
@@ -109,6 +111,9 @@ func (l *layout) addKernel() error {
 // addNames says who and where the program is, without the host's other users and hosts.
 func (l *layout) addNames(home string) {
 	uid, gid, user := os.Geteuid(), os.Getegid(), UserName()
+	if l.box.backEnd == GVisor {
+		uid, gid = 0, 0
+	}
 	for name, content := range map[string]string{
 		"passwd": fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh\nnobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n", user, uid, gid, home),
 		"group":  fmt.Sprintf("%s:x:%d:\nnogroup:x:65534:\n", user, gid),

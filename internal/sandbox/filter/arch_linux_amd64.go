@@ -17,3 +17,8 @@ var allowedHere = []uint32{
 var oldChowns = []uint32{unix.SYS_CHOWN, unix.SYS_LCHOWN}
 
 var oldModeCalls = []modeCall{{unix.SYS_CHMOD, 1}, {unix.SYS_OPEN, 2}, {unix.SYS_CREAT, 1}, {unix.SYS_MKNOD, 1}}
+
+var oldTimeCalls = []uint32{unix.SYS_UTIME, unix.SYS_UTIMES, unix.SYS_FUTIMESAT}
+
+// oldOpens gives the position of the flags.
+var oldOpens = []modeCall{{unix.SYS_OPEN, 1}}

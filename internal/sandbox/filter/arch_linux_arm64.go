@@ -9,3 +9,7 @@ var (
 	allowedHere, oldChowns []uint32
 	oldModeCalls           []modeCall
 )
+
+var oldTimeCalls []uint32
+
+var oldOpens []modeCall

@@ -28,6 +28,7 @@ type rule struct {
 // comparing all 64 would let a program through by setting a high bit.
 type check struct {
 	arg    int
+	mask   uint32 // if set, the only bits that count
 	anyBit uint32
 	oneOf  []uint32
 	negate bool // match when the argument is none of oneOf
@@ -111,6 +112,9 @@ func decide(r rule) []bpf.Instruction {
 	var code []bpf.Instruction
 	for _, c := range r.checks {
 		code = append(code, bpf.LoadAbsolute{Off: argumentsOffset + 8*uint32(c.arg), Size: 4})
+		if c.mask != 0 {
+			code = append(code, bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: c.mask})
+		}
 		if c.anyBit != 0 {
 			code = append(code, bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: c.anyBit, SkipFalse: 1})
 		}

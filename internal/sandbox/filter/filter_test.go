@@ -3,6 +3,7 @@
 package filter
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math/rand/v2"
 	"slices"
@@ -19,7 +20,7 @@ func plainReading(rules []rule, call uint32, args [6]uint64) action {
 			continue
 		}
 		for _, c := range r.checks {
-			value := uint32(args[c.arg])
+			value := uint32(args[c.arg]) & cmp.Or(c.mask, 1<<32-1)
 			if value&c.anyBit != 0 || c.oneOf != nil && slices.Contains(c.oneOf, value) != c.negate {
 				return c.then
 			}
@@ -56,6 +57,9 @@ func TestCompiledFilterMatchesItsRules(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for bits := range 16 {
 		o := Options{FakeChown: bits&1 != 0, PinCPUs: bits&2 != 0, NoSetID: bits&4 != 0, WatchLookups: bits&8 != 0, WatchExecs: bits&1 != 0, NoMemoryFiles: bits&2 != 0}
+		if o.Runsc = bits == 5; bits%7 == 0 {
+			o.Host = &Host{Keeper: 99, Pass: [2]uint32{7, 8}, UnixSockets: bits == 7}
+		}
 		all, run := rules(o), machine(t, o)
 		for call := range uint32(520) {
 			values, tries := []uint32{0, 1, 99}, 1

@@ -24,27 +24,33 @@ type Options struct {
 	WatchExecs bool
 	// NoMemoryFiles refuses memfd_create, whose files Landlock would let anyone execute.
 	NoMemoryFiles bool
+	// Runsc says that the filter goes around gVisor.
+	Runsc bool
+	// Host is set for a run without namespaces.
+	Host *Host
 }
 
 // A new user namespace gives capabilities back, and with them the parts of the kernel where most
 // escapes have been found. The other kinds of namespace need a capability already.
 var noUserNamespace = []check{{arg: 0, anyBit: unix.CLONE_NEWUSER, then: fail(unix.EPERM)}}
 
+func refusedIoctls() []check {
+	const reserveSpace, reserveSpace64, zeroRange = 0x40305828, 0x4030582a, 0x40305839
+	return []check{
+		// These type into a terminal (CVE-2017-5226, CVE-2023-28100), or load a line discipline.
+		{arg: 1, oneOf: []uint32{unix.TIOCSTI, unix.TIOCLINUX, unix.TIOCSETD}, then: fail(unix.EPERM)},
+		// These are fallocate by another name.
+		{arg: 1, oneOf: []uint32{reserveSpace, reserveSpace64, zeroRange}, then: fail(unix.ENOTTY)},
+	}
+}
+
 // narrowed lists the calls that are allowed with some arguments only.
 func narrowed() []rule {
-	const (
-		reserveSpace, reserveSpace64, zeroRange = 0x40305828, 0x4030582a, 0x40305839
-		uname26, noRandomAddresses, query       = 0x20000, 0x40000, 0xffffffff
-	)
+	const uname26, noRandomAddresses, query = 0x20000, 0x40000, 0xffffffff
 	return []rule{
 		{unix.SYS_CLONE, noUserNamespace, allow},
 		{unix.SYS_UNSHARE, noUserNamespace, allow},
-		{unix.SYS_IOCTL, []check{
-			// These type into a terminal (CVE-2017-5226, CVE-2023-28100), or load a line discipline.
-			{arg: 1, oneOf: []uint32{unix.TIOCSTI, unix.TIOCLINUX, unix.TIOCSETD}, then: fail(unix.EPERM)},
-			// These are fallocate by another name.
-			{arg: 1, oneOf: []uint32{reserveSpace, reserveSpace64, zeroRange}, then: fail(unix.ENOTTY)},
-		}, allow},
+		{unix.SYS_IOCTL, refusedIoctls(), allow},
 		// Space past the end of a file escapes the file size limit, so one call could fill the disk.
 		{unix.SYS_FALLOCATE, []check{
 			{arg: 1, oneOf: []uint32{0, unix.FALLOC_FL_PUNCH_HOLE | unix.FALLOC_FL_KEEP_SIZE, unix.FALLOC_FL_ZERO_RANGE}, then: allow},
@@ -90,6 +96,12 @@ func rules(o Options) []rule {
 	all = append(all, narrowed()...)
 	for _, call := range append(plan.Renames(), plan.Links()...) {
 		handOver(call.Number)
+	}
+	if o.Runsc {
+		each(allow, forRunsc...)
+	}
+	if o.Host != nil {
+		all = append(all, o.Host.rules()...)
 	}
 	if o.WatchLookups {
 		for _, call := range plan.Lookups() {

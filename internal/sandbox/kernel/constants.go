@@ -8,10 +8,12 @@ package kernel
 const (
 	AT_EMPTY_PATH                          = 0x1000
 	AT_FDCWD                               = -0x64
+	AT_NO_AUTOMOUNT                        = 0x800
 	AT_RECURSIVE                           = 0x8000
 	AT_REMOVEDIR                           = 0x200
 	AT_SYMLINK_NOFOLLOW                    = 0x100
 	CAP_AUDIT_READ                         = 0x25
+	CAP_SETFCAP                            = 0x1f
 	CLOSE_RANGE_CLOEXEC                    = 0x4
 	FSCONFIG_CMD_CREATE                    = 0x6
 	FSCONFIG_SET_FLAG                      = 0x0
@@ -49,9 +51,10 @@ const (
 	OPEN_TREE_CLONE                        = 0x1
 	OVERLAYFS_SUPER_MAGIC                  = 0x794c7630
 	O_PATH                                 = 0x200000
+	POLLIN                                 = 0x1
 	POLLOUT                                = 0x4
 	PROC_SUPER_MAGIC                       = 0x9fa0
-	POLLIN                                 = 0x1
+	PR_SET_CHILD_SUBREAPER                 = 0x24
 	PR_SET_NO_NEW_PRIVS                    = 0x26
 	RENAME_EXCHANGE                        = 0x2
 	RENAME_NOREPLACE                       = 0x1
@@ -59,6 +62,7 @@ const (
 	RESOLVE_NO_MAGICLINKS                  = 0x2
 	RESOLVE_NO_SYMLINKS                    = 0x4
 	RLIMIT_NPROC                           = 0x6
+	R_OK                                   = 0x4
 	SECCOMP_FILTER_FLAG_NEW_LISTENER       = 0x8
 	SECCOMP_FILTER_FLAG_TSYNC              = 0x1
 	SECCOMP_FILTER_FLAG_TSYNC_ESRCH        = 0x10
@@ -66,12 +70,14 @@ const (
 	SECCOMP_IOCTL_NOTIF_RECV               = 0xc0502100
 	SECCOMP_IOCTL_NOTIF_SEND               = 0xc0182101
 	SECCOMP_RET_ALLOW                      = 0x7fff0000
+	SECCOMP_RET_TRACE                      = 0x7ff00000
 	SECCOMP_RET_USER_NOTIF                 = 0x7fc00000
 	SECCOMP_SET_MODE_FILTER                = 0x1
 	SECCOMP_USER_NOTIF_FLAG_CONTINUE       = 0x1
 	STATX_MNT_ID                           = 0x1000
 	SYS_CLOSE_RANGE                        = 436
 	SYS_FACCESSAT2                         = 439
+	SYS_FCHMODAT2                          = 452
 	SYS_FSCONFIG                           = 431
 	SYS_FSMOUNT                            = 432
 	SYS_FSOPEN                             = 430

@@ -7,6 +7,7 @@ const (
 	SYS_NEWFSTATAT       = 79
 	SYS_PROCESS_VM_READV = 270
 	SYS_EXECVEAT         = 281
+	SYS_SCHED_SETATTR    = 274
 	SYS_RENAMEAT2        = 276
 	SYS_SECCOMP          = 277
 	SYS_STATX            = 291

@@ -224,3 +224,18 @@ type Answer struct {
 	Errno int32
 	Flags uint32
 }
+
+// Passing calls fchmodat with a mode, or utimensat with times, and gives a keeper's pass as the unused arguments.
+func Passing(pass [2]uintptr, call uintptr, name string, mode uintptr, times *[2]syscall.Timespec) error {
+	here := AT_FDCWD
+	if times != nil {
+		return failure(syscall.RawSyscall6(call, uintptr(here), uintptr(text(name)), uintptr(unsafe.Pointer(times)), 0, pass[0], pass[1]))
+	}
+	return failure(syscall.RawSyscall6(call, uintptr(here), uintptr(text(name)), mode, 0, pass[0], pass[1]))
+}
+
+// StatWithFlags tells whether statx takes the flags.
+func StatWithFlags(name string, flags uintptr) error {
+	var stat statx
+	return failure(syscall.RawSyscall6(SYS_STATX, 0, uintptr(text(name)), flags, 0, uintptr(unsafe.Pointer(&stat)), 0))
+}

@@ -24,14 +24,12 @@ func leaveRoot() {
 	must("tie the sandbox's life to the caller's", kernel.Prctl(syscall.PR_SET_PDEATHSIG, uintptr(syscall.SIGKILL)))
 }
 
-// joinCgroups moves the main thread, and so the program that it will start. The cgroup namespace
-// comes after, so that it shows nothing of the host's hierarchy.
+// joinCgroups moves the main thread, and so the program that it will start.
 func (s *sandbox) joinCgroups() {
 	for _, ref := range s.Cgroups {
 		must("join a cgroup", writeAll(s.fd(ref), "0"))
 		syscall.Close(s.fd(ref))
 	}
-	must("hide the host's cgroups", syscall.Unshare(syscall.CLONE_NEWCGROUP))
 }
 
 func (s *sandbox) setLimits() {
@@ -85,24 +83,37 @@ func (s *sandbox) confine() {
 	}
 	// Not dumpable: the program shares our uid, and must not trace us or open /proc/1/fd.
 	must("forbid tracing", kernel.Prctl(syscall.PR_SET_DUMPABLE, 0))
+	// runsc makes a user namespace of its own, and mapping uid 0 into one takes this capability.
+	var kept uint32
+	if s.Runsc && s.UID == 0 {
+		kept = 1 << kernel.CAP_SETFCAP
+	}
 	// With an empty bounding set, even uid 0 gains nothing from exec. Only this thread will exec.
 	for capability := uintptr(0); ; capability++ {
+		if kept&(1<<capability) != 0 {
+			continue
+		}
 		err := kernel.Prctl(syscall.PR_CAPBSET_DROP, capability)
 		if errors.Is(err, syscall.EINVAL) && capability > kernel.CAP_AUDIT_READ {
 			break
 		}
 		must("empty the bounding set", err)
 	}
-	noCapabilities.header.version = kernel.LINUX_CAPABILITY_VERSION_3
-	_, _, errno := psx.Syscall3(syscall.SYS_CAPSET,
-		uintptr(unsafe.Pointer(&noCapabilities.header)), uintptr(unsafe.Pointer(&noCapabilities.data)), 0)
-	must("drop capabilities", errnoErr(errno))
+	dropCapabilities(kept)
 
 	// The filter carries no_new_privs to the other threads, which Landlock needs.
 	must("forbid new privileges", kernel.Prctl(kernel.PR_SET_NO_NEW_PRIVS, 1))
 	s.installFilter()
 	s.ruleset.enforce()
-	resetSignals()
+	resetSignals(byDefault)
+}
+
+func dropCapabilities(kept uint32) {
+	noCapabilities.header.version = kernel.LINUX_CAPABILITY_VERSION_3
+	noCapabilities.data[0], noCapabilities.data[1] = kept, kept
+	_, _, errno := psx.Syscall3(syscall.SYS_CAPSET,
+		uintptr(unsafe.Pointer(&noCapabilities.header)), uintptr(unsafe.Pointer(&noCapabilities.data)), 0)
+	must("drop capabilities", errnoErr(errno))
 }
 
 func (s *sandbox) installFilter() {
@@ -134,16 +145,22 @@ func (s *sandbox) installFilter() {
 	s.listener = listener
 }
 
+// What a signal can be made to do without a handler.
+const byDefault, ignored = 0, 1
+
 // resetSignals removes the Go runtime's handlers. The kernel drops any signal that a process sends
 // to its PID 1 unless there is a handler for it, so the program cannot end us or make us print.
-func resetSignals() {
+func resetSignals(action uint64) {
 	const lastSignal, maskSize = 64, 8
-	var defaultAction [4]uint64
+	setting := [4]uint64{action}
 	for signal := syscall.Signal(1); signal <= lastSignal; signal++ {
 		if signal == syscall.SIGKILL || signal == syscall.SIGSTOP || signal == syscall.SIGURG { // the runtime preempts with SIGURG
 			continue
 		}
-		_, _, errno := syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&defaultAction)), 0, maskSize, 0, 0)
+		if signal == syscall.SIGCHLD && action == ignored { // the kernel would reap in our place
+			continue
+		}
+		_, _, errno := syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&setting)), 0, maskSize, 0, 0)
 		must("reset signals", errnoErr(errno))
 	}
 }

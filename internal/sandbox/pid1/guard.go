@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"syscall"
 
+	"github.com/cordon/cordon/internal/proctree"
 	"github.com/cordon/cordon/internal/sandbox/kernel"
 )
 
@@ -39,13 +40,13 @@ func newGuard(lifetime uint64) guard {
 }
 
 func (g *guard) suspend() {
-	signalProcesses(everyone, syscall.SIGSTOP)
+	signalAll(syscall.SIGSTOP)
 	g.suspended, g.used = processorTimes(), 0
 }
 
 func (g *guard) resume() {
 	g.suspended = nil
-	signalProcesses(everyone, syscall.SIGCONT)
+	signalAll(syscall.SIGCONT)
 }
 
 // look ends the run if it must, and returns how long the next look can wait.
@@ -59,23 +60,33 @@ func (g *guard) look() int64 {
 		g.suspended, left = times, min(left, lookEvery)
 	}
 	if left <= 0 || g.suspended != nil && g.used > suspendedAllowance {
-		signalProcesses(everyone, syscall.SIGKILL)
+		signalAll(syscall.SIGKILL)
 		return lookEvery
 	}
 	return left
 }
 
 func processorTimes() map[int]int64 {
+	times := map[int]int64{}
+	for _, pid := range processes() {
+		times[pid], _ = kernel.Nanos(kernel.ProcessClock(pid)) // it may have ended
+	}
+	return times
+}
+
+func processes() (pids []int) {
+	if !inOwnNamespace() {
+		return proctree.Below(syscall.Getpid())
+	}
 	proc, err := kernel.OwnOpen(kernel.AT_FDCWD, "/proc", syscall.O_RDONLY|syscall.O_DIRECTORY|syscall.O_CLOEXEC)
 	must("list the processes", err)
 	defer syscall.Close(proc)
 	names, err := readNames(proc)
 	must("list the processes", err)
-	times := map[int]int64{}
 	for _, name := range names {
 		if pid, err := strconv.Atoi(name); err == nil && pid > 1 {
-			times[pid], _ = kernel.Nanos(kernel.ProcessClock(pid)) // it may have ended
+			pids = append(pids, pid)
 		}
 	}
-	return times
+	return pids
 }

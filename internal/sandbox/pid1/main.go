@@ -15,13 +15,24 @@ import (
 
 func init() {
 	// The environment is free to look at; the arguments, without package os, cost system calls.
-	if _, marked := syscall.Getenv(plan.InitVariable); !marked {
+	role, marked := syscall.Getenv(plan.InitVariable)
+	if !marked {
 		return
+	}
+	if role == plan.AsGuest && inOwnNamespace() {
+		runGuest()
+	} else if role == plan.AsTracer && syscall.Getppid() == 1 {
+		runTracer()
+		syscall.Exit(0)
 	}
 	if kind, err := syscall.GetsockoptInt(plan.ControlFD, syscall.SOL_SOCKET, syscall.SO_DOMAIN); err != nil || kind != syscall.AF_UNIX {
 		return
 	}
-	run()
+	if role == plan.AsKeeper {
+		runKeeper()
+	} else {
+		run()
+	}
 	syscall.Exit(0)
 }
 
@@ -38,10 +49,14 @@ type sandbox struct {
 	guard    guard
 	commands *commands
 	missed   map[string]bool // paths already reported
+
+	// A keeper's.
+	writable      []string
+	toldNoNetwork bool
 }
 
 func run() {
-	if syscall.Getpid() != 1 {
+	if !inOwnNamespace() {
 		// Started only so that the host side can open our user namespace.
 		_, _ = plan.Receive(plan.ControlFD, 0)
 		return
@@ -59,28 +74,37 @@ func run() {
 		leaveRoot()
 		message = receive()
 	}
-	decoded, ok := plan.Decode(message.Text)
-	if !ok {
-		must("read the plan", syscall.EBADMSG)
-	}
-	s := &sandbox{Plan: decoded, fds: message.FDs, terminal: -1, listener: -1, missed: map[string]bool{}}
-
+	s := newSandbox(message)
 	s.joinCgroups()
+	// After that, so that it shows nothing of the host's hierarchy.
+	must("hide the host's cgroups", syscall.Unshare(syscall.CLONE_NEWCGROUP))
 	s.ruleset = newLandlock(s.Landlock)
 	s.buildRoot()
 	s.allowCommands()
+	s.runProgram(openSegments(), "/dev/pts/ptmx", s.confine)
+}
 
+func newSandbox(build plan.Message) *sandbox {
+	decoded, ok := plan.Decode(build.Text)
+	if !ok {
+		must("read the plan", syscall.EBADMSG)
+	}
+	return &sandbox{Plan: decoded, fds: build.FDs, terminal: -1, listener: -1, missed: map[string]bool{}}
+}
+
+// runProgram takes the last steps, once the files are in place.
+func (s *sandbox) runProgram(segments int, terminals string, confine func()) {
 	ready := plan.Say(plan.Ready, 0)
-	ready.FDs = []int{plan.ReadyProc: s.proc, plan.ReadyScratch: s.scratch, plan.ReadySegments: openSegments()}
+	ready.FDs = []int{plan.ReadyProc: s.proc, plan.ReadyScratch: s.scratch, plan.ReadySegments: segments}
 	for _, socket := range s.Listen {
 		ready.FDs = append(ready.FDs, listen(socket))
 	}
 	if s.Termios != "" {
-		ready.FDs = append(ready.FDs, s.openTerminal())
+		ready.FDs = append(ready.FDs, s.openTerminal(terminals))
 	}
 
 	s.setLimits()
-	s.confine()
+	confine()
 	must("enter the working folder "+s.Dir, syscall.Chdir(s.Dir))
 	must("report to the host side", send(ready))
 	plan.CloseAll(ready.FDs)
@@ -89,13 +113,16 @@ func run() {
 		tell(plan.Say(plan.NotStarted, errnoOf(err)))
 		return
 	}
+	if !inOwnNamespace() {
+		resetSignals(ignored) // the program can make its terminal signal our group
+	}
 	s.serve()
 }
 
 func receive() plan.Message {
 	message, err := plan.Receive(plan.ControlFD, 1<<31)
 	if err != nil {
-		syscall.Exit(1) // the host side gave up or is gone, and the kernel ends everything with us
+		quit() // the host side gave up or is gone
 	}
 	return message
 }
@@ -106,7 +133,7 @@ func must(step string, err error) {
 		failure := plan.Say(plan.Failed, errnoOf(err))
 		failure.Text = step
 		tell(failure)
-		syscall.Exit(1)
+		quit()
 	}
 }
 
@@ -127,7 +154,7 @@ func send(m plan.Message) error {
 // tell sends a message. A sandbox that nobody is watching must not go on.
 func tell(m plan.Message) {
 	if send(m) != nil {
-		syscall.Exit(1)
+		quit()
 	}
 }
 
@@ -183,9 +210,15 @@ func reserveThreads() {
 func openSegments() int {
 	fd, err := syscall.Open("/proc/sysvipc/shm", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if errors.Is(err, syscall.ENOENT) { // a kernel without System V IPC
-		fd, err = syscall.Open("/dev/null", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+		return openNull()
 	}
 	must("list shared memory", err)
+	return fd
+}
+
+func openNull() int {
+	fd, err := kernel.OwnOpen(kernel.AT_FDCWD, "/dev/null", syscall.O_RDWR|syscall.O_CLOEXEC)
+	must("open /dev/null", err)
 	return fd
 }
 

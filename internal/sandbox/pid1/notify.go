@@ -15,7 +15,7 @@ import (
 
 // notification is the kernel's struct seccomp_notif: a call that the program is waiting in.
 //
-// The program can change what an argument points to at any moment, so nothing here enforces anything.
+// The program can change what an argument points to at any moment, so nothing here enforces anything by that.
 // What we do in answer, we do with the program's own rights.
 type notification struct {
 	id        uint64
@@ -36,6 +36,13 @@ func (s *sandbox) answerFilter() {
 		must("read a filtered call", err)
 	}
 	reply := kernel.Answer{ID: call.id, Flags: kernel.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+	if !inOwnNamespace() {
+		if answered, err := s.vet(&call); answered {
+			if reply.Flags = 0; err != nil {
+				reply.Errno = -int32(errnoOf(err))
+			}
+		}
+	}
 	for _, rename := range plan.Renames() {
 		if rename.Number != call.number {
 			continue

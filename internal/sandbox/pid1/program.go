@@ -5,6 +5,8 @@ package pid1
 import (
 	"errors"
 	"slices"
+	"strconv"
+	"sync"
 	"syscall"
 
 	"github.com/cordon/cordon/internal/sandbox/kernel"
@@ -12,10 +14,10 @@ import (
 )
 
 // openTerminal makes the sandbox's own terminal our controlling one, and returns its master end.
-func (s *sandbox) openTerminal() int {
+func (s *sandbox) openTerminal(terminals string) int {
 	const step = "open a terminal"
 	const flags = syscall.O_RDWR | syscall.O_NOCTTY | syscall.O_CLOEXEC
-	master, err := syscall.Open("/dev/pts/ptmx", flags|syscall.O_NONBLOCK, 0)
+	master, err := syscall.Open(terminals, flags|syscall.O_NONBLOCK, 0)
 	must(step, err)
 	must(step, kernel.Ioctl(master, syscall.TIOCSPTLCK, new(int32)))
 	slave, _, errno := syscall.Syscall(syscall.SYS_IOCTL, uintptr(master), kernel.TIOCGPTPEER, flags)
@@ -40,9 +42,7 @@ func (s *sandbox) start() error {
 		case plan.Terminal:
 			fd = duplicate(s.terminal)
 		case 0:
-			var err error
-			fd, err = kernel.OwnOpen(kernel.AT_FDCWD, "/dev/null", syscall.O_RDWR|syscall.O_CLOEXEC)
-			must("open /dev/null", err)
+			fd = openNull()
 		default:
 			fd = s.fd(ref)
 		}
@@ -86,11 +86,27 @@ func isScript(file string) bool {
 	return start != nil && !slices.Contains(start, 0)
 }
 
+// reaping is held while a child is collected. A keeper that quits takes it for good.
+var reaping sync.Mutex
+
+func reapOne(status *syscall.WaitStatus) (int, error) {
+	const options = syscall.WUNTRACED | syscall.WALL
+	if inOwnNamespace() {
+		return syscall.Wait4(-1, status, options, nil)
+	}
+	if _, _, errno := syscall.Syscall6(syscall.SYS_WAITID, 0, 0, 0, options|syscall.WEXITED|syscall.WNOWAIT, 0, 0); errno != 0 {
+		return 0, errno
+	}
+	reaping.Lock()
+	defer reaping.Unlock()
+	return syscall.Wait4(-1, status, options|syscall.WNOHANG, nil)
+}
+
 // reap collects orphans until the program itself ends, then wakes serve with its status.
 func (s *sandbox) reap(ended int) {
 	for {
 		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, syscall.WUNTRACED|syscall.WALL, nil)
+		pid, err := reapOne(&status)
 		switch {
 		case errors.Is(err, syscall.EINTR):
 		case err != nil:
@@ -154,7 +170,7 @@ func (s *sandbox) obey() {
 	case plan.Resume:
 		s.guard.resume()
 	case plan.Kill:
-		signalProcesses(everyone, syscall.SIGKILL)
+		signalAll(syscall.SIGKILL)
 	case plan.MakeSocket:
 		lendSocket(int(order.Value))
 	}
@@ -162,6 +178,11 @@ func (s *sandbox) obey() {
 
 // recipient sends a terminal's signals where a terminal would: to the whole job in the foreground.
 func (s *sandbox) recipient(signal syscall.Signal) int {
+	if s.Runsc { // gVisor's kernel passes on what it is sent
+		if kernelPID, err := strconv.Atoi(string(head(kernel.AT_FDCWD, plan.RunscState+"/pid", 16))); err == nil && kernelPID > 1 {
+			return kernelPID
+		}
+	}
 	if signal != syscall.SIGINT && signal != syscall.SIGQUIT && signal != syscall.SIGHUP {
 		return s.program
 	}
@@ -171,10 +192,9 @@ func (s *sandbox) recipient(signal syscall.Signal) int {
 	return s.program
 }
 
-const everyone = -1
-
 func signalProcesses(target int, signal syscall.Signal) {
-	if err := syscall.Kill(target, signal); !errors.Is(err, syscall.ESRCH) {
+	_, _, errno := syscall.RawSyscall6(syscall.SYS_KILL, uintptr(target), uintptr(signal), 0, 0, pass[0], pass[1])
+	if err := errnoErr(errno); !errors.Is(err, syscall.ESRCH) {
 		must("signal the program", err)
 	}
 }
@@ -182,7 +202,7 @@ func signalProcesses(target int, signal syscall.Signal) {
 // finish ends what the program left running. Once the host side reads Exited, nothing can write any more.
 func (s *sandbox) finish(status syscall.WaitStatus) {
 	report := plan.Say(plan.Exited, uint64(status))
-	signalProcesses(everyone, syscall.SIGKILL)
+	killAll()
 	for {
 		if _, err := syscall.Wait4(-1, nil, syscall.WALL, nil); err == nil {
 			report.Tasks++

@@ -60,3 +60,42 @@ type ExecCall struct {
 func Execs() []ExecCall {
 	return []ExecCall{{syscall.SYS_EXECVE, PathArguments{NoArgument, 0}, 1}, {kernel.SYS_EXECVEAT, PathArguments{0, 1}, 2}}
 }
+
+// ProcessCall is a system call that acts on the process that an argument names, and that a keeper vets.
+type ProcessCall struct {
+	Number uint32
+	Target int
+}
+
+// ProcessCalls lists the calls that signal a process or change its share of the machine.
+func ProcessCalls() []ProcessCall {
+	return []ProcessCall{
+		{syscall.SYS_KILL, 0}, {syscall.SYS_TKILL, 0}, {syscall.SYS_TGKILL, 0}, {syscall.SYS_RT_SIGQUEUEINFO, 0}, {syscall.SYS_RT_TGSIGQUEUEINFO, 0},
+		{syscall.SYS_PRLIMIT64, 0}, {syscall.SYS_SETPRIORITY, 1}, {syscall.SYS_SCHED_SETAFFINITY, 0}, {syscall.SYS_SCHED_SETPARAM, 0},
+		{syscall.SYS_SCHED_SETSCHEDULER, 0}, {kernel.SYS_SCHED_SETATTR, 0},
+	}
+}
+
+// What a ChangeCall sets.
+const (
+	SetsMode = iota
+	SetsTimes
+	SetsLength
+)
+
+// ChangeCall is a system call that changes a file in a way that Landlock may not cover, and that a keeper makes for the program.
+type ChangeCall struct {
+	Number uint32
+	PathArguments
+	Sets, Value, Flags int
+}
+
+// Changes lists those calls.
+func Changes() []ChangeCall {
+	return append(oldChanges(),
+		ChangeCall{syscall.SYS_FCHMOD, PathArguments{0, NoArgument}, SetsMode, 1, NoArgument},
+		ChangeCall{syscall.SYS_FCHMODAT, PathArguments{0, 1}, SetsMode, 2, NoArgument},
+		ChangeCall{kernel.SYS_FCHMODAT2, PathArguments{0, 1}, SetsMode, 2, 3},
+		ChangeCall{syscall.SYS_UTIMENSAT, PathArguments{0, 1}, SetsTimes, 2, 3},
+		ChangeCall{syscall.SYS_TRUNCATE, PathArguments{NoArgument, 0}, SetsLength, 1, NoArgument})
+}

@@ -16,3 +16,7 @@ func oldLookups() []LookupCall {
 func oldLinks() []RenameCall {
 	return []RenameCall{{syscall.SYS_LINK, PathArguments{NoArgument, 0}, PathArguments{NoArgument, 1}, NoArgument}}
 }
+
+func oldChanges() []ChangeCall {
+	return []ChangeCall{{syscall.SYS_CHMOD, PathArguments{NoArgument, 0}, SetsMode, 1, NoArgument}}
+}

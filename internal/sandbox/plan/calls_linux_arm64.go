@@ -7,3 +7,5 @@ func oldRenames() []RenameCall { return nil }
 func oldLookups() []LookupCall { return nil }
 
 func oldLinks() []RenameCall { return nil }
+
+func oldChanges() []ChangeCall { return nil }

@@ -35,6 +35,7 @@ const (
 	Unobserved                      // another supervisor holds the seccomp listener, so there is none here
 	Executing                       // Text is a path and its arguments, with NULs between; FDs may hold the listener, to answer this one call
 	Unlisted                        // the program tried to execute Text, which is not among the plan's commands
+	NoNetwork                       // the program asked a keeper for a socket
 )
 
 // MaxExecText bounds the Text of an Executing message. If there was more, its Value is ArgsCut.

@@ -3,8 +3,33 @@
 // PID 1 imports it, so its own imports are as few as those of package pid1.
 package plan
 
-// InitVariable is set in the environment to tell the executable that it was started as a sandbox's PID 1.
+// InitVariable is set in the environment to tell the executable that it was started for a sandbox, and in which role.
 const InitVariable = "_CORDON_INIT"
+
+// The roles.
+const (
+	AsPID1   = "1"
+	AsKeeper = "keeper" // the first process of a run without namespaces
+	AsGuest  = "guest"  // the first process on gVisor's kernel
+	AsTracer = "tracer" // the guest's helper
+)
+
+// InitEnvironment returns the whole environment for a role. One processor keeps the runtime's threads few
+// and their number fixed. A keeper vets signals, and so cannot be sent the runtime's.
+func InitEnvironment(role string) []string {
+	env := []string{InitVariable + "=" + role, "GOMAXPROCS=1"}
+	if role != AsPID1 {
+		env = append(env, "GODEBUG=asyncpreemptoff=1")
+	}
+	return env
+}
+
+// Where the gvisor back end puts its own files.
+const (
+	GuestInit  = "/.cordon/init"
+	GuestPlan  = "/.cordon/plan"
+	RunscState = "/dev/.runsc/state"
+)
 
 // InitName is what ps calls PID 1.
 const InitName = "cordon-init"
@@ -99,6 +124,9 @@ type Plan struct {
 	WatchExecs bool     // the filter hands every exec to PID 1
 	Commands   []string // if any, the only files, and folders of them, that may be executed; they need not exist
 
+	Runsc bool      // the program is runsc, which confines the real one
+	Pass  [2]uint32 // for a keeper: see filter.Host
+
 	Args, Env  []string
 	Candidates []string // where the program may be, in order
 	Dir        string
@@ -113,6 +141,7 @@ const (
 	MountStep    = "mount a new "
 	OverlayStep  = "mount an overlay on "
 	LandlockStep = "set up Landlock"
+	ListenerStep = "vet the program's system calls"
 )
 
 // LandlockSocketsABI is the first version of Landlock that can refuse a connection to a Unix socket by its path.

@@ -96,7 +96,7 @@ func (w *Watchdog) unlinkedOnDisk(unexplained int64) int64 {
 	var scratch unix.Stat_t
 	_ = unix.Fstat(w.Scratch, &scratch) // at worst, its files count twice
 	count := tally{since: w.Since.UnixNano(), seen: map[uint64]bool{}}
-	complete := eachUnlinked(w.Proc, listProcesses(w.Proc), func(stat *unix.Stat_t, inMemory bool) {
+	complete := eachUnlinked(w.Proc, w.listProcesses(), func(stat *unix.Stat_t, inMemory bool) {
 		if !inMemory && stat.Dev != scratch.Dev {
 			count.add(stat)
 		}

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/internal/proctree"
 )
 
 // process is what its status file says.
@@ -20,9 +22,10 @@ type process struct {
 }
 
 // listProcesses leaves out PID 1, and any process that ends while it is being read.
-func listProcesses(proc int) []process {
+func (w *Watchdog) listProcesses() []process {
 	var all []process
-	for _, pid := range namesIn(proc, ".") {
+	proc := w.Proc
+	for _, pid := range w.pids() {
 		if pid[0] < '1' || pid[0] > '9' || pid == "1" {
 			continue
 		}
@@ -41,6 +44,16 @@ func listProcesses(proc int) []process {
 		all = append(all, p)
 	}
 	return all
+}
+
+func (w *Watchdog) pids() (names []string) {
+	if w.Keeper == 0 {
+		return namesIn(w.Proc, ".")
+	}
+	for _, pid := range proctree.Below(w.Keeper) {
+		names = append(names, strconv.Itoa(pid))
+	}
+	return names
 }
 
 // memoryOf adds up what a cgroup would charge, other than cached files.

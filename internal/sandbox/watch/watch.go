@@ -35,6 +35,10 @@ type Options struct {
 	Uppers       []string // folders that hold only what this run wrote
 	InPlace      []string // folders that it writes to and that hold more besides
 	Since        time.Time
+	// Keeper, if set, says that Proc is the host's, and that the run's processes are those below this one.
+	Keeper int
+	// StopAtTasks says that nothing else holds the task limit.
+	StopAtTasks bool
 
 	// Over is called when memory or disk has passed its limit, and Near, once for each resource, a little before.
 	Over, Near func(Resource)
@@ -130,7 +134,7 @@ func (w *Watchdog) lookAtProcesses() {
 	if w.Group.Has(cgroup.Memory) && w.Group.Has(cgroup.Pids) {
 		return
 	}
-	processes := listProcesses(w.Proc)
+	processes := w.listProcesses()
 	if !w.Group.Has(cgroup.Pids) {
 		threads := 0
 		for _, p := range processes {
@@ -153,7 +157,7 @@ func (w *Watchdog) noteMemory(used int64) {
 
 func (w *Watchdog) noteTasks(count int) {
 	w.approach(Tasks, int64(count), int64(w.Tasks))
-	if w.Tasks > 1 && count >= w.Tasks {
+	if w.StopAtTasks && count > w.Tasks || !w.StopAtTasks && w.Tasks > 1 && count >= w.Tasks {
 		w.reach(Tasks)
 	}
 }
@@ -166,7 +170,7 @@ func (w *Watchdog) approach(resource Resource, used, limit int64) {
 
 // reach records a limit. Running out of tasks stops nothing: the fork fails, and the program may cope.
 func (w *Watchdog) reach(resource Resource) {
-	if w.first(w.reached, resource) && resource != Tasks && w.Over != nil {
+	if w.first(w.reached, resource) && (resource != Tasks || w.StopAtTasks) && w.Over != nil {
 		w.Over(resource)
 	}
 }
