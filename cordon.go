@@ -36,6 +36,8 @@ type (
 	Record = policy.Record
 	// Alert tells someone of signals in a run.
 	Alert = policy.Alert
+	// Party is someone whom an incident may affect.
+	Party = policy.Party
 )
 
 // The write modes.

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon/cordon/internal/advice"
+	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/sandbox"
 	"github.com/cordon/cordon/internal/stage"
 	"github.com/cordon/cordon/internal/state"
@@ -27,8 +28,20 @@ func doctor(ctx context.Context) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	findings := []Finding{examineKernel(), examineSandbox(ctx), examineLandlock(), examineIdentity(), examineState()}
-	return append(findings, examineLimits(cgroups)...), nil
+	findings := []Finding{examineKernel(), examineSandbox(ctx, policy.IsolationNamespaces), examineLandlock(), examineIdentity(), examineState()}
+	findings = append(findings, examineLimits(cgroups)...)
+	for _, backEnd := range []string{policy.IsolationGVisor, policy.IsolationLandlock} {
+		finding := examineSandbox(ctx, backEnd)
+		if finding.Status == statusFailed { // runs start without it
+			finding.Status = statusLimited
+		}
+		finding.Name, finding.Detail = "isolation", backEnd+": "+finding.Detail
+		if finding.Fix == findings[1].Fix {
+			finding.Fix = ""
+		}
+		findings = append(findings, finding)
+	}
+	return findings, nil
 }
 
 func failure(name string, err error) Finding {
@@ -54,14 +67,14 @@ func examineKernel() Finding {
 }
 
 // examineSandbox makes a real run, so that it fails just as `cordon run` would.
-func examineSandbox(ctx context.Context) Finding {
+func examineSandbox(ctx context.Context, backEnd string) Finding {
 	const name = "sandbox"
 	dir, err := os.MkdirTemp("", "cordon-doctor-")
 	if err != nil {
 		return failure(name, err)
 	}
 	defer os.RemoveAll(dir)
-	result, err := Run(ctx, Policy{Workspace: dir, Writes: WriteDiscard, NoLandlock: sandbox.LandlockABI() < 2},
+	result, err := Run(ctx, Policy{Workspace: dir, Writes: WriteDiscard, Isolation: backEnd, NoLandlock: backEnd != policy.IsolationLandlock && sandbox.LandlockABI() < 2},
 		Command{Args: []string{"/bin/sh", "-c", "echo written > file"}})
 	if err != nil {
 		return failure(name, err)
@@ -72,7 +85,7 @@ func examineSandbox(ctx context.Context) Finding {
 	if _, err := os.Stat(dir + "/file"); err == nil {
 		return failure(name, errors.New("a write inside reached the host"))
 	}
-	return Finding{name, statusOK, "namespaces and seccomp work; a trial run wrote to its " + result.Enforcement.Workspace, ""}
+	return Finding{name, statusOK, "a trial run wrote to its " + result.Enforcement.Workspace, ""}
 }
 
 func examineLandlock() Finding {

@@ -97,6 +97,8 @@ type Policy struct {
 	Alerts []Alert
 	// Production marks hosts and secrets as those of production, for the scorecard.
 	Production []string
+	// Parties says whom an incident's private notices are for.
+	Parties []Party
 }
 
 // HostRule allows a host for the HTTP requests that match. A host that has rules takes only requests

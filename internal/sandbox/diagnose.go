@@ -21,7 +21,9 @@ import (
 // LandlockFix says what to do about a kernel without Landlock.
 const LandlockFix = "use Linux 6.1 or later with landlock in the lsm= boot parameter, or go without this second wall with --no-landlock"
 
-const containerFix = "start the container with --security-opt seccomp=unconfined --security-opt apparmor=unconfined " +
+const lastFix = "anywhere, pass --isolation landlock, which needs no namespace and offers less"
+
+const containerFix = "start it with --security-opt seccomp=unconfined --security-opt apparmor=unconfined " +
 	"--security-opt systempaths=unconfined, and run Cordon in it as an ordinary user"
 
 // hostFacts are what decides why a host refuses namespaces.
@@ -39,26 +41,30 @@ func realHost() hostFacts {
 	}}
 }
 
-// namespaceFix names the setting that stands in the way of namespaces, and how to change it.
+// namespaceFix names what stands in the way of namespaces, where that shows, and then the fixes, best first.
 func (h hostFacts) namespaceFix() string {
+	return fmt.Sprintf("%s. The fixes, in order: (1) on Ubuntu, install Cordon's AppArmor profile: "+
+		"`cordon doctor --apparmor %s | sudo tee /etc/apparmor.d/cordon && sudo apparmor_parser -r /etc/apparmor.d/cordon`; "+
+		"(2) in a container, %s; (3) %s", h.namespaceCause(), shellWord(h.executable), containerFix, lastFix)
+}
+
+func (h hostFacts) namespaceCause() string {
 	for _, kind := range []string{"user", "mnt", "pid", "net", "ipc", "uts", "cgroup"} {
 		if setting := "max_" + kind + "_namespaces"; h.read("/proc/sys/user/"+setting) == "0" {
-			return fmt.Sprintf("user.%s is 0 on this host; raise it with `sudo sysctl -w user.%[1]s=15000`", setting)
+			return fmt.Sprintf("user.%s is 0 on this host, so first raise it with `sudo sysctl -w user.%[1]s=15000`", setting)
 		}
 	}
 	switch {
 	case h.borrows && !slices.Equal(strings.Fields(h.read("/proc/self/uid_map")), []string{"0", "0", "4294967295"}):
-		return "this is the host's root, in a user namespace with no unused uid to run as; run Cordon as an ordinary user"
+		return "this is the host's root, in a user namespace with no unused uid to run as, so first run Cordon as an ordinary user"
 	case h.read("/proc/sys/kernel/unprivileged_userns_clone") == "0":
-		return "this host keeps user namespaces from ordinary users; allow them with `sudo sysctl -w kernel.unprivileged_userns_clone=1`"
+		return "this host keeps user namespaces from ordinary users, so first allow them with `sudo sysctl -w kernel.unprivileged_userns_clone=1`"
 	case strings.Contains(h.read("/proc/self/status"), "\nSeccomp:\t2"):
-		return "a seccomp filter, such as a container's, refuses them; " + containerFix
+		return "a seccomp filter, such as a container's, refuses them, which is a case for fix 2"
 	case h.read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1":
-		return fmt.Sprintf("AppArmor keeps user namespaces from programs without a profile; give this one a profile with "+
-			"`cordon doctor --apparmor %s | sudo tee /etc/apparmor.d/cordon && sudo apparmor_parser -r /etc/apparmor.d/cordon`",
-			shellWord(h.executable))
+		return "AppArmor keeps user namespaces from programs without a profile, which is a case for fix 1"
 	}
-	return "this host refuses user namespaces; if it is a container, " + containerFix
+	return "this host refuses user namespaces"
 }
 
 func shellWord(word string) string {
@@ -105,7 +111,7 @@ func explainStep(step string, errno unix.Errno) error {
 	case strings.HasPrefix(step, plan.OverlayStep):
 		return advice.Hint(failure, "if that is a writable folder, --copy works on a copy of it")
 	case step == plan.MountStep+"proc" && refused:
-		return advice.Hint(failure, "parts of /proc are covered here, as in a container; %s", containerFix)
+		return advice.Hint(failure, "parts of /proc are covered here, as in a container; %s; or, %s", containerFix, lastFix)
 	case step == plan.FirstStep && refused:
 		// AppArmor lets the namespaces be made, and then withholds the capabilities in them.
 		return advice.Hint(failure, "%s", realHost().namespaceFix())

@@ -179,5 +179,6 @@ func (v *hostView) environment(env []string) (changed []string) {
 		}
 		changed = append(changed, name+"="+value)
 	}
-	return append(changed, "TMPDIR="+path.Join(v.Private, "tmp"))
+	// Git gives up if /etc/gitconfig exists and cannot be read.
+	return append(changed, "TMPDIR="+path.Join(v.Private, "tmp"), "GIT_CONFIG_NOSYSTEM=1")
 }

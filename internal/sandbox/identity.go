@@ -81,7 +81,7 @@ var errNoIdmap = errors.New("its file system cannot translate ownership")
 func (b *Box) openTree(path string, translate bool) (int, error) {
 	tree, err := unix.OpenTree(unix.AT_FDCWD, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
 	if errors.Is(err, unix.EPERM) {
-		return -1, advice.Hint(fmt.Errorf("show %s: root here lacks CAP_SYS_ADMIN", path), "run Cordon as an ordinary user")
+		return -1, advice.Hint(fmt.Errorf("show %s: root here lacks CAP_SYS_ADMIN", path), "run Cordon as an ordinary user; or, "+lastFix)
 	}
 	if err != nil {
 		return -1, &os.PathError{Op: "show", Path: path, Err: err}

@@ -50,6 +50,8 @@ func plain(value any) any {
 		return table{}.with("host", value.Host).with("methods", value.Methods).with("paths", value.Paths)
 	case policy.Alert:
 		return plainAlert(value)
+	case policy.Party:
+		return plainParty(value)
 	case policy.Secret:
 		t := table{}.with("name", value.Name).with("hosts", value.Hosts).with("methods", value.Methods).with("paths", value.Paths).
 			with("env", value.Env).with("file", value.File).with("command", value.Command)

@@ -110,6 +110,8 @@ func store(field, value any) {
 		*field = append(*field, value.(policy.HostRule))
 	case *[]policy.Alert:
 		*field = append(*field, value.(policy.Alert))
+	case *[]policy.Party:
+		*field = append(*field, value.(policy.Party))
 	case *[]policy.Secret:
 		secret := value.(policy.Secret)
 		secret.TTL = max(secret.TTL, 0) // "none" has done its job of overriding an earlier layer
