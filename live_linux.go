@@ -1,15 +1,99 @@
 package cordon
 
-type liveState struct{}
+import (
+	"errors"
+	"sync/atomic"
+	"time"
 
-// register comes before the sandbox is launched. It refuses the run by an error, or by setting the result's outcome to Refused.
-func (r *runner) register() error { return nil }
+	"github.com/cordon/cordon/internal/audit/live"
+	"github.com/cordon/cordon/internal/escape"
+	"github.com/cordon/cordon/internal/policy"
+)
 
-// announce comes just before the program starts, and refuses as register does.
-func (r *runner) announce() error { return nil }
+type liveState struct {
+	entry atomic.Pointer[live.Entry]
+	// ended is set once the program has, and obeyed once an order to kill has been dealt with.
+	ended, obeyed bool
+}
+
+// register puts the run where `cordon kill` finds it, unless runs are halted.
+func (r *runner) register() error {
+	entry, err := live.Register(r.stateDir, live.Info{ID: r.result.ID, Label: r.policy.Label, Started: time.Now()})
+	r.live.entry.Store(entry)
+	return err
+}
+
+// announce names the sandbox to the kill switch. An order that came earlier could not reach it, so it is carried out here.
+func (r *runner) announce() error {
+	pid := r.box.PID()
+	if pid == 0 {
+		return r.box.Refused()
+	}
+	if r.alerting.watcher != nil {
+		r.alerting.watcher.SetWorkspace(r.workspace.Root)
+	}
+	entry := r.live.entry.Load()
+	command := make([]string, min(len(r.command.Args), live.MaxCommand))
+	for i := range command {
+		command[i] = r.masker.String(r.command.Args[i])
+	}
+	if err := entry.Announce(pid, r.policy.Isolation == policy.IsolationLandlock, r.workspace.Root, command); err != nil {
+		return err
+	}
+	if entry.Killed() != nil {
+		// The run then ends as any killed one does, with no sandbox left to start its program.
+		return entry.KillSandbox()
+	}
+	return nil
+}
+
+// revoked reports whether the run has been told to die. Its sandbox is gone by then, but a Cordon that was
+// suspended still holds what the program sent in the meantime.
+func (r *runner) revoked() bool {
+	entry := r.live.entry.Load()
+	return entry != nil && entry.Killed() != nil
+}
+
+// kill is the kill switch, pulled from inside this process.
+func (r *runner) kill(order live.Order) (inTime bool) {
+	entry := r.live.entry.Load()
+	if inTime = entry != nil && entry.Kill(order); inTime {
+		r.stop(errKilled(order))
+	}
+	return inTime
+}
+
+func errKilled(order live.Order) error {
+	if order.Halt {
+		return errors.New("killed in a halt " + escape.Line(order.String()))
+	}
+	return errors.New("killed " + escape.Line(order.String()))
+}
 
 // wasKilled is asked once the program has ended, and again just before anything is applied.
-func (r *runner) wasKilled() bool { return false }
+func (r *runner) wasKilled() bool {
+	entry, sealed := r.live.entry.Load(), r.live.ended
+	r.live.ended = true
+	look := entry.Killed
+	if sealed {
+		look = entry.Settle
+	}
+	order := look()
+	if order == nil || r.live.obeyed {
+		return order != nil
+	}
+	r.live.obeyed = true
+	r.result.Error = errKilled(*order).Error()
+	if !sealed && !order.Keep && r.writes != nil {
+		r.writes.Drop() // else the next run would go on from them, and might apply them
+	}
+	return true
+}
 
 // unregister comes when nothing of the sandbox is left, also if register failed.
-func (r *runner) unregister() error { return nil }
+func (r *runner) unregister() error {
+	if entry := r.live.entry.Load(); entry != nil {
+		entry.Close()
+	}
+	return nil
+}

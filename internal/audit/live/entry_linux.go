@@ -68,7 +68,8 @@ func firstLine(info Info) []byte {
 }
 
 func sandboxLine(p process, workspace string, command []string) []byte {
-	text := fmt.Appendf(nil, `{"sandbox":{"pid":%d,"born":%d,"workspace":%s,"command":[`, p.PID, p.Born, quote(clip(workspace, unix.PathMax)))
+	text := fmt.Appendf(nil, `{"sandbox":{"pid":%d,"born":%d,"keeper":%t,"workspace":%s,"command":[`,
+		p.PID, p.Born, p.Keeper, quote(clip(workspace, unix.PathMax)))
 	room := MaxCommand
 	for i, arg := range command {
 		if room <= 0 {
@@ -100,16 +101,16 @@ func (e *Entry) add(text []byte) error {
 	return err
 }
 
-// Announce names the process whose death ends the sandbox: a child of the caller's, not yet waited for.
+// Announce names the sandbox's first process, a PID 1 or else a keeper: a child of the caller's, not yet waited for.
 // The caller must then ask Killed, and start no program if there is an order.
-func (e *Entry) Announce(pid int, workspace string, command []string) error {
+func (e *Entry) Announce(pid int, keeper bool, workspace string, command []string) error {
 	status, err := readStatus(pid)
 	if err != nil {
 		return cannotRegister(err)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.sandbox = process{pid, status.born}
+	e.sandbox = process{pid, status.born, keeper}
 	if err := e.add(sandboxLine(e.sandbox, workspace, command)); err != nil {
 		return cannotRegister(err)
 	}

@@ -9,12 +9,16 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/internal/proctree"
 )
 
 // A process is named by its pid and the clock tick of its birth, since pids are given out again.
 type process struct {
 	PID  int    `json:"pid"`
 	Born uint64 `json:"born"`
+	// Keeper marks a subreaper, which stands in for PID 1 where there is no pid namespace. Its death ends nothing.
+	Keeper bool `json:"keeper"`
 }
 
 // thisHost names the boot and the pid namespace, outside which a pid means some other process.
@@ -91,10 +95,12 @@ func (p process) open(parent int) (int, error) {
 	return -1, err
 }
 
-// kill sends the process SIGKILL, and returns a pidfd by which to wait for it, or -1.
+// kill ends the process and all below it, and returns a pidfd by which to wait for it, or -1.
 func (p process) kill(parent int) (int, error) {
 	pidfd, err := p.open(parent)
-	if err == nil {
+	if err == nil && p.Keeper {
+		err = proctree.End(p.PID, pidfd)
+	} else if err == nil {
 		err = unix.PidfdSendSignal(pidfd, unix.SIGKILL, nil, 0)
 	}
 	if errors.Is(err, os.ErrProcessDone) || errors.Is(err, unix.ESRCH) {
