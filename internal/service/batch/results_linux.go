@@ -28,7 +28,7 @@ const (
 )
 
 // OpenResults opens a file of results, locked against other batches. To Resume, it leaves only whole results
-// of jobs that ran, and the file is ready to be read from its start. Writes go to its end.
+// of jobs that ran. Writes go to its end.
 //
 // The file is the batch's only journal: a job is done if and only if its line is there, so the two cannot disagree.
 func OpenResults(name string, existing Existing) (file *os.File, err error) {
@@ -95,9 +95,6 @@ func rewrite(old *os.File, mode os.FileMode) (*os.File, error) {
 	if err = errors.Join(err, buffer.Flush(), file.Sync()); err == nil {
 		err = os.Rename(spare, name)
 	}
-	if err == nil {
-		_, err = file.Seek(0, io.SeekStart)
-	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close(), os.Remove(spare))
 	}
@@ -118,22 +115,27 @@ func copyFinished(to io.Writer, from *os.File) (all bool, err error) {
 		}
 		var result earlier
 		parsed := json.Unmarshal(line, &result) == nil
-		// A kill can cut the last line short, and a power cut can leave zeros.
-		const start = `{"job":`
-		torn := err != nil && bytes.HasPrefix([]byte(start), line[:min(len(line), len(start))]) || bytes.IndexByte(line, 0) >= 0 && (number > 1 || len(bytes.Trim(line, "\x00")) == 0)
 		switch {
-		case torn || len(bytes.TrimSpace(line)) == 0:
+		case isTorn(line) || len(bytes.TrimSpace(line)) == 0:
 			all = false
-		case !parsed || result.Version != cordon.ResultVersion || result.Verdict == "":
+		case !parsed || err != nil || result.Version != cordon.ResultVersion || result.Verdict == "":
 			return false, advice.Input(fmt.Errorf("%s: line %d is not a result of version %d", escape.Name(from.Name()), number, cordon.ResultVersion),
 				"name the file that the batch wrote, or remove that line")
 		case !ran(result.Verdict):
 			all = false
 		default:
-			if _, err := to.Write(append(bytes.TrimSpace(line), '\n')); err != nil {
+			if _, err := to.Write(line); err != nil {
 				return false, err
 			}
-			all = all && err == nil
 		}
 	}
+}
+
+// isTorn reports whether a line is a result that was not written whole: a kill can cut the last one short,
+// and a power cut can leave zeros. Anything else that does not parse may be a file that was named by mistake.
+func isTorn(line []byte) bool {
+	const start = `{"job":`
+	written, _, zeros := bytes.Cut(line, []byte{0})
+	return (zeros || !bytes.HasSuffix(line, []byte("\n"))) && bytes.HasPrefix([]byte(start), written[:min(len(written), len(start))]) &&
+		(len(written) > 0 || bytes.Contains(line, []byte(`"stdout":`)) || len(bytes.Trim(line, "\x00")) == 0)
 }
