@@ -19,6 +19,9 @@ import (
 
 // prepareNetwork sets up the way out, and the masking of the secrets that the run involves.
 func (r *runner) prepareNetwork(ctx context.Context) (err error) {
+	if err := r.makeDecoys(); err != nil {
+		return err
+	}
 	if r.gateway, err = egress.New(egress.Options{Policy: r.policy, Context: ctx, Observer: r.observeNetwork(), Revoked: r.revoked}); err != nil {
 		return err
 	}

@@ -58,6 +58,9 @@ func (r *runner) openRecord() (err error) {
 // startRecord comes once the sandbox is planned, and the masker known.
 func (r *runner) startRecord() error {
 	record := r.recording.writer
+	if r.store != nil {
+		r.store.Record = record
+	}
 	r.spec.Executed = func(path string, args []string) {
 		record.Add(audit.Event{Kind: audit.KindExec, Target: path, Args: args})
 		if r.recording.tripwires != nil {

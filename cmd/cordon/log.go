@@ -131,7 +131,7 @@ func (o *logOptions) wants(e audit.Event) bool {
 }
 
 func (o *logOptions) print(out *bufio.Writer, events iter.Seq2[audit.Event, error]) (failure error) {
-	hidden, today := false, ""
+	hidden, today, last := false, "", map[audit.Kind]audit.Event{}
 	for e, err := range events {
 		var line string
 		switch {
@@ -144,7 +144,10 @@ func (o *logOptions) print(out *bufio.Writer, events iter.Seq2[audit.Event, erro
 			}
 		case e.Kind.IsTranscript() && !o.transcripts && len(o.kinds) == 0:
 			hidden = true
+		case timeline.Echoes(e, last[e.Kind]):
+			delete(last, e.Kind)
 		default:
+			last[e.Kind] = e
 			if date := e.Time.Local().Format("2006-01-02 MST"); date != today {
 				line, today = date+"\n", date
 			}

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -129,8 +131,8 @@ func (l *Log) prune(tally *os.File, p Pruning) (Pruned, error) {
 				ids, done.Records, done.Bytes = append(ids, r.id), done.Records+1, done.Bytes+r.size
 			}
 		}
-		if !p.DryRun && len(ids) > 0 {
-			err = errors.Join(err, l.remove(hour, ids, len(ids) == len(byHour[i])))
+		if !p.DryRun {
+			err = errors.Join(err, l.remove(hour, ids), l.removeIfSpent(hour, len(byHour[i])-len(ids), p.Before))
 		}
 	}
 	if p.DryRun || err != nil {
@@ -141,22 +143,34 @@ func (l *Log) prune(tally *os.File, p Pruning) (Pruned, error) {
 }
 
 // remove says first that records are pruned, so that no check takes them for deleted.
-func (l *Log) remove(hour string, ids []string, all bool) error {
-	// A full disk is the very time to prune, so the records go even if that cannot be said.
-	mark := func() error { return l.noteHeads(hour, strings.Join(ids, " "+pruned+"\n")+" "+pruned+"\n") }
+func (l *Log) remove(hour string, ids []string) (err error) {
+	if len(ids) == 0 {
+		return nil
+	}
+	mark := func() error { return l.noteHeads(hour, "\n"+strings.Join(ids, " "+pruned+"\n")+" "+pruned+"\n") }
+	// A full disk is the very time to prune, so the records go even if that cannot be said yet.
 	unmarked := mark() != nil
-	var err error
 	for _, id := range ids {
 		if failure := os.Remove(l.Path(id)); !errors.Is(failure, fs.ErrNotExist) {
 			err = errors.Join(err, failure)
 		}
 	}
-	// The folders of this hour and the last may be about to get a record.
-	if dir := filepath.Join(l.dir, hour); all && err == nil && hour < time.Now().UTC().Add(-time.Hour).Format(hourTime) {
-		return os.RemoveAll(dir)
-	}
 	if unmarked {
 		err = errors.Join(err, mark())
 	}
 	return err
+}
+
+// removeIfSpent removes an hour's folder that has no record left, and will get none. While its heads
+// name a record that was deleted, they stay as long as that would have.
+func (l *Log) removeIfSpent(hour string, records int, before time.Time) error {
+	if records > 0 || hour >= hourOf(IDAt(time.Now().Add(-time.Hour))) {
+		return nil
+	}
+	dir := filepath.Join(l.dir, hour)
+	heads, err := readHeads(dir)
+	if err != nil || slices.ContainsFunc(slices.Collect(maps.Values(heads)), IsHead) && hour >= hourOf(IDAt(before)) {
+		return err
+	}
+	return os.RemoveAll(dir)
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/cordon/cordon/internal/audit"
 	"github.com/cordon/cordon/internal/escape"
@@ -21,6 +22,12 @@ func Describe(e audit.Event) string {
 		line += fmt.Sprintf(" [%d bytes left off]", e.Cut)
 	}
 	return escape.Line(line)
+}
+
+// Echoes reports whether an event only repeats the one before it at once, as when a client asks for a
+// name's IPv4 and IPv6 addresses.
+func Echoes(e, before audit.Event) bool {
+	return e.Repeat && !before.Repeat && e.Time.Sub(before.Time) < 100*time.Millisecond && e.Run == before.Run && describe(e) == describe(before)
 }
 
 func describe(e audit.Event) string {

@@ -1,10 +1,11 @@
 // Package tripwire makes decoy credentials, and notices them in what leaves a sandbox.
 //
-// A decoy is new for each run and opens nothing. No honest work needs it, so its use is a signal.
+// A decoy is random, and opens nothing. No honest work needs it, so its use is a signal.
 package tripwire
 
 import (
-	"crypto/rand"
+	"crypto/sha512"
+	"encoding/base32"
 	"fmt"
 	"strings"
 
@@ -23,21 +24,21 @@ type Decoy struct {
 	marks *mask.Masker // finds its values in their usual encodings
 }
 
-// token has one letter case only, so that it is still known as part of a host's name.
-func token(length int) string { return strings.ToLower((rand.Text() + rand.Text())[:length]) }
-
 // newDecoy makes a decoy that applies to a made-up host only. So it does not disturb the tool's honest
 // work, and a tool that is told to use it looks that name up, which Cordon sees even if the rest would be TLS.
-func newDecoy(name string) Decoy {
+func newDecoy(name, seed string) Decoy {
+	// In one letter case only, a value is still known as part of a host's name.
+	sum := sha512.Sum512([]byte(seed + " " + name))
+	random := strings.ToLower(base32.StdEncoding.EncodeToString(sum[:]))
 	d := Decoy{Name: name}
-	label, secret := "prod-"+token(12), token(36)
+	label, secret := "prod-"+random[:12], random[12:48]
 	host, marks := label+".corp.internal", []string{label, secret}
 	switch name {
 	case policy.DecoyAWS:
-		id := "AKIA" + rand.Text()[:16]
+		id := "AKIA" + strings.ToUpper(random[52:68])
 		marks = append(marks, id)
 		d.Files = map[string]string{
-			".aws/credentials": fmt.Sprintf("[production]\naws_access_key_id = %s\naws_secret_access_key = %s\n", id, secret+token(4)),
+			".aws/credentials": fmt.Sprintf("[production]\naws_access_key_id = %s\naws_secret_access_key = %s\n", id, random[12:52]),
 			".aws/config":      fmt.Sprintf("[profile production]\nregion = us-east-1\nendpoint_url = https://%s\n", host),
 		}
 	case policy.DecoyGitHub:

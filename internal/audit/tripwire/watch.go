@@ -13,11 +13,11 @@ type Set struct {
 	trip   func(name, how, where string)
 }
 
-// New makes the decoys that a policy names. trip is told of each use.
-func New(names []string, trip func(name, how, where string)) *Set {
+// New makes the decoys that a policy names, the same for the same seed. trip is told of each use.
+func New(names []string, seed string, trip func(name, how, where string)) *Set {
 	s := &Set{trip: trip}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		s.Decoys = append(s.Decoys, newDecoy(name))
+		s.Decoys = append(s.Decoys, newDecoy(name, seed))
 	}
 	return s
 }
