@@ -33,7 +33,7 @@ func (e *echo) Execute(_ context.Context, j job.Job) (*Report, error) {
 	if strings.Contains(j.Code, "wrong") {
 		verdict = job.Failed
 	}
-	return reportOf(&job.Result{Verdict: verdict, Run: &cordon.Result{Version: cordon.ResultVersion, Stdout: text}}), err
+	return ReportOf(&job.Result{Verdict: verdict, Run: &cordon.Result{Version: cordon.ResultVersion, Stdout: text}}), err
 }
 
 func newBatch(input string, output io.Writer) *Batch {

@@ -152,7 +152,8 @@ func (in *intake) parse(r record, t *task) error {
 	if f.raw["id"] == nil && f.raw["task_id"] != nil {
 		return errors.New("it has a task_id and no id; to score samples, add --problems FILE")
 	}
-	if parseJob(f, t); f.err != nil {
+	t.Job, t.name = f.id("id")
+	if t.Meta, t.job = f.take("meta"), parseJob(f); f.err != nil {
 		return f.err
 	}
 	for _, key := range slices.Sorted(maps.Keys(f.raw)) {

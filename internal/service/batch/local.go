@@ -25,7 +25,7 @@ type Local struct {
 func (l Local) Execute(ctx context.Context, j job.Job) (*Report, error) {
 	result, err := l.Runner.Run(ctx, j)
 	if err == nil && result.Verdict != job.Verdict(cordon.Killed) {
-		return reportOf(result), nil
+		return ReportOf(result), nil
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -44,7 +44,7 @@ func (l Local) Execute(ctx context.Context, j job.Job) (*Report, error) {
 	}
 	switch {
 	case err == nil:
-		return reportOf(result), nil
+		return ReportOf(result), nil
 	case advice.IsInput(err):
 		return NotRun(Invalid, err), nil
 	}

@@ -2,6 +2,8 @@ package batch
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -20,15 +22,26 @@ type task struct {
 	problem *problem // for a sample
 }
 
-// parseJob reads what it knows out of f, and leaves the other keys there.
-func parseJob(f *fields, t *task) {
-	t.Job, t.name = f.id("id")
-	t.Meta = f.take("meta")
-	j := &t.job
+// ParseJob reads a job as a batch's input has it. The id, meta and any unknown keys are left in rest.
+func ParseJob(text []byte) (j job.Job, rest map[string]json.RawMessage, err error) {
+	f, err := parseFields(text)
+	if err != nil {
+		return j, nil, err
+	}
+	j = parseJob(f)
+	return j, f.raw, f.err
+}
+
+// parseJob takes what it knows out of f, and leaves the other keys there.
+func parseJob(f *fields) (j job.Job) {
 	j.Language, _ = f.text("language")
 	j.Entry, _ = f.text("entry")
 	code, hasCode := f.text("code")
-	j.Code, j.Command, j.Files = code, parseCommand(f), parseFiles(f)
+	j.Code, j.Command = code, parseCommand(f)
+	var err error
+	if j.Files, err = ParseFiles(f.take("files")); err != nil {
+		f.fail("%w", err)
+	}
 	if stdin, _ := f.text("stdin"); stdin != "" {
 		j.Stdin = []byte(stdin)
 	}
@@ -40,20 +53,29 @@ func parseJob(f *fields, t *task) {
 	}
 	j.Timeout = parseTimeout(f)
 	if size, given := f.text("memory"); given {
-		var err error
 		if j.Memory, err = policy.ParseSize(size); err != nil {
 			f.fail("memory: %w", err)
 		}
 	}
 	// Data sets have columns of their own. But a slip in one of these keys would change a verdict unseen.
 	for _, key := range slices.Sorted(maps.Keys(f.raw)) {
-		if near := policy.Nearest(key, []string{"language", "command", "stdin", "files", "timeout", "expect_stdout"}); near != "" && len(key) <= len(near)+2 && len(key) >= len(near)-1 {
+		if near := slipFor(key); near != "" {
 			f.fail("unknown key %s; did you mean %s?", escape.Name(key), near)
 		}
 	}
 	if !hasCode && j.Entry == "" && j.Command == nil {
 		f.fail("it has nothing to run; give it a language and code, or a command")
 	}
+	return j
+}
+
+// slipFor returns the key that an unknown one is probably a slip for, or "".
+func slipFor(key string) string {
+	near := policy.Nearest(key, []string{"language", "command", "stdin", "files", "timeout", "expect_stdout"})
+	if len(key) < len(near)-1 || len(key) > len(near)+2 { // another word, as time is beside timeout
+		return ""
+	}
+	return near
 }
 
 func parseCommand(f *fields) (args []string) {
@@ -98,29 +120,32 @@ type File struct {
 	Executable bool    `json:"executable,omitempty"`
 }
 
-func parseFiles(f *fields) map[string]cordon.File {
-	value := f.take("files")
-	if value == nil {
-		return nil
+// ParseFiles reads an object that maps names to Files. Null stands for no file, and for none at all.
+func ParseFiles(value json.RawMessage) (map[string]cordon.File, error) {
+	if len(value) == 0 {
+		return nil, nil
 	}
 	var given map[string]json.RawMessage
 	if json.Unmarshal(value, &given) != nil {
-		f.fail("files must be an object that maps each name to its content")
+		return nil, errors.New("files must be an object that maps each name to its content")
 	}
 	files := map[string]cordon.File{}
 	for name, content := range given {
-		var file File
 		if string(content) == "null" {
 			continue
 		}
-		if content[0] == '{' && json.Unmarshal(content, &file) == nil && (file.Text == nil) != (file.Base64 == nil) || content[0] == '"' && json.Unmarshal(content, &file.Text) == nil {
-			if file.Text != nil {
-				file.Base64 = []byte(*file.Text)
-			}
-			files[name] = cordon.File{Content: file.Base64, Executable: file.Executable}
-			continue
+		var file File
+		var into any = &file
+		if content[0] == '"' {
+			into = &file.Text
 		}
-		f.fail(`the file %s must be a string, or an object with either "text" or "base64"`, escape.Name(name))
+		if json.Unmarshal(content, into) != nil || (file.Text == nil) == (file.Base64 == nil) {
+			return nil, fmt.Errorf(`the file %s must be a string, or an object with either "text" or "base64"`, escape.Name(name))
+		}
+		if file.Text != nil {
+			file.Base64 = []byte(*file.Text)
+		}
+		files[name] = cordon.File{Content: file.Base64, Executable: file.Executable}
 	}
-	return files
+	return files, nil
 }

@@ -55,7 +55,8 @@ type Step struct {
 	StderrBase64 []byte `json:"stderr_base64,omitempty"`
 }
 
-func stepOf(result *cordon.Result) Step {
+// StepOf gives a result its output, for JSON.
+func StepOf(result *cordon.Result) Step {
 	step := Step{Result: *result, Stdout: string(result.Stdout), Stderr: string(result.Stderr)}
 	if !utf8.Valid(result.Stdout) {
 		step.StdoutBase64 = result.Stdout
@@ -66,10 +67,11 @@ func stepOf(result *cordon.Result) Step {
 	return step
 }
 
-func reportOf(result *job.Result) *Report {
-	report := &Report{Verdict: result.Verdict, Passed: result.Verdict == job.Passed, Step: stepOf(result.Last()), Files: map[string]File{}}
+// ReportOf returns the report of a job that ran.
+func ReportOf(result *job.Result) *Report {
+	report := &Report{Verdict: result.Verdict, Passed: result.Verdict == job.Passed, Step: StepOf(result.Last()), Files: map[string]File{}}
 	if result.Run != nil && result.Compile != nil {
-		report.Compile = new(stepOf(result.Compile))
+		report.Compile = new(StepOf(result.Compile))
 	}
 	for name, fetched := range result.Last().Files {
 		file := File{Base64: fetched.Content, Executable: fetched.Executable}
@@ -83,7 +85,7 @@ func reportOf(result *job.Result) *Report {
 
 // NotRun returns the report of a job that is Invalid or Errored.
 func NotRun(verdict job.Verdict, cause error) *Report {
-	return &Report{Verdict: verdict, Step: stepOf(cordon.Refusal(cause))}
+	return &Report{Verdict: verdict, Step: StepOf(cordon.Refusal(cause))}
 }
 
 func ran(verdict job.Verdict) bool { return verdict != Invalid && verdict != Errored }

@@ -145,20 +145,29 @@ func (l *Language) wantsProof() bool {
 	return has(l.Stdin) || slices.ContainsFunc(l.Run, has)
 }
 
-func (s *setting) expand(template []string) []string {
-	file := s.source
-	if strings.HasPrefix(file, "-") { // or the tool would take it for an option
-		file = "./" + file
-	}
-	replacer := strings.NewReplacer("{file}", file, "{stem}", strings.TrimSuffix(path.Base(file), path.Ext(file)),
+func (s *setting) expand(template []string) (args []string) {
+	replacer := strings.NewReplacer("{file}", asOperand(s.source), "{stem}", strings.TrimSuffix(path.Base(s.source), path.Ext(s.source)),
 		"{proof}", s.proof, "{cpus}", strconv.Itoa(s.cpus))
-	args := slices.Clone(template)
-	for i, arg := range args {
-		if strings.Contains(arg, "{") {
-			args[i] = replacer.Replace(arg)
+	for _, arg := range template {
+		if arg != "{sources}" {
+			args = append(args, replacer.Replace(arg))
+			continue
+		}
+		for _, name := range slices.Sorted(maps.Keys(s.files)) {
+			if path.Dir(name) == path.Dir(s.source) && path.Ext(name) == path.Ext(s.source) {
+				args = append(args, asOperand(name))
+			}
 		}
 	}
 	return args
+}
+
+// asOperand keeps a tool from taking a file's name for an option, or for a file of options.
+func asOperand(name string) string {
+	if strings.HasPrefix(name, "-") || strings.HasPrefix(name, "@") {
+		return "./" + name
+	}
+	return name
 }
 
 // compile adds the compiler's outputs to the job's files.

@@ -139,3 +139,9 @@ func TestAnEntryAmongTheFiles(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestTheCompilerGetsTheSourcesBesideTheCode(t *testing.T) {
+	testenv.Need(t, "gcc")
+	files := map[string]cordon.File{"zero.c": {Content: []byte("int zero() { return 0; }")}, "other/broken.c": {Content: []byte("(")}}
+	verdictOf(t, &Runner{Languages: Builtin()}, Job{Language: "c", Code: "int zero(); int main() { return zero(); }", Files: files}, Passed)
+}

@@ -29,7 +29,8 @@ const (
 )
 
 // Language says how to build and run code. In its commands, {file} is the source file, {stem} that file's
-// name without folder and ending, and {cpus} the number of cores that the job may use.
+// name without folder and ending, {sources} all the files beside it that have its ending, and {cpus} the
+// number of cores that the job may use.
 type Language struct {
 	Name    string   `toml:"-" json:"name"`
 	Aliases []string `toml:"aliases" json:"aliases,omitempty"`

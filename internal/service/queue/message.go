@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -26,6 +27,7 @@ const (
 	// objectHeader names the object that holds a body too large for a message.
 	objectHeader = "Cordon-Object"
 	headerRoom   = 1024
+	maxChunk     = 512 << 10
 )
 
 // errUnreadable is in the chain of the error for a message that no retry would make readable.
@@ -50,12 +52,13 @@ func (c *Conn) send(ctx context.Context, kind, rest string, e envelope) error {
 	id := rand.Text()
 	err = c.persist(ctx, func() error {
 		message := &nats.Msg{Subject: c.subject(kind, rest), Data: body, Header: nats.Header{}}
-		if int64(len(body)) > c.nats.MaxPayload()-headerRoom {
+		if room := max(c.nats.MaxPayload()-headerRoom, headerRoom); int64(len(body)) > room {
 			store, err := c.objects(ctx)
 			if err != nil {
 				return err
 			}
-			if _, err := store.PutBytes(ctx, id, body); err != nil {
+			object := jetstream.ObjectMeta{Name: id, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(min(room, maxChunk))}}
+			if _, err := store.Put(ctx, object, bytes.NewReader(body)); err != nil {
 				return err
 			}
 			message.Data = nil
