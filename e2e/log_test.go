@@ -88,7 +88,7 @@ func TestLogHasARunAndWhatBecameOfItsChanges(t *testing.T) {
 	w := testenv.New(t)
 	w.Setenv("SHELL_TOKEN", dummyKey)
 	w.Write("both", "old\n")
-	out := w.Shell(`/bin/echo one 'two words' `+dummyKey+`; getent hosts nope.test; ls `+w.State+` 2>/dev/null
+	out := w.Shell(`/bin/echo one 'two words' `+dummyKey+`; ! getent hosts nope.test; ! ls `+w.State+` 2>/dev/null
 		echo new >file; echo run >both; echo x >.envrc`, "--memory", "1G", "--stage", "work").OK()
 	w.Write("both", "host\n")
 	w.Cordon("apply").Exits(1)
@@ -110,8 +110,8 @@ func TestLogHasARunAndWhatBecameOfItsChanges(t *testing.T) {
 	}
 	w.Shell("echo x >direct", "--writes", "apply").OK()
 	readLog(w).holds("staged direct", "applied direct", "end")
-	w.Run("--read", "absent", "--", "true").Exits(125)
-	readLog(w).holds("start", "end refused absent")
+	w.Run("--secret", "ABSENT=example.test", "--", "true").Exits(125)
+	readLog(w).holds("start", "end refused ABSENT")
 	w.Run("--allow-command", "sh", "--", "sh", "-c", "/bin/true; exit 0").OK()
 	if l := readLog(w).holds("denial command true", "end"); l.count(audit.KindDenial) != 1 {
 		t.Error("a denial was recorded twice")
@@ -190,7 +190,7 @@ func TestLogThatCannotBeWrittenStopsTheRun(t *testing.T) {
 
 	// No file may grow past 128 KiB, which only the record tries to.
 	limited := func(script string) testenv.Output {
-		return w.Do(w.Command("sh", "-c", `ulimit -f 256; exec "$0" run --transcripts --writes apply -- sh -c "$1"`, testenv.Binary, script))
+		return w.Do(w.Command("sh", "-c", `ulimit -f 256; exec "$0" run --fresh --transcripts --writes apply -- sh -c "$1"`, testenv.Binary, script))
 	}
 	limited("touch ran; seq 100000; sleep 600").Exits(125).Says("cannot write the record")
 	if limited("touch control; seq 100").OK(); w.Exists("ran") || !w.Exists("control") {
@@ -203,7 +203,7 @@ func TestLogKeepsTheDenialsAndTheEndOfAFlood(t *testing.T) {
 	testenv.Need(t, "getent")
 	w := testenv.New(t)
 	const flood = `long=$(seq 4000); for i in $(seq 20); do /bin/echo "$long" "$long"; done; `
-	out := w.Shell(flood+"getent hosts late.test; exit 3", "--transcripts", "--record-size", "1M").Exits(3)
+	out := w.Shell(flood+"! getent hosts late.test; exit 3", "--transcripts", "--record-size", "1M").Exits(3)
 	readLog(w).holds("gap exec", "denial late.test", "gap exec count", `end "exit_code":3`, "seal").holds("gap stream count")
 	if size := len(w.Read(recordFile(w, out.Result.ID))); size > 1<<20 {
 		t.Errorf("the record has %d bytes", size)
@@ -252,7 +252,7 @@ func TestLogTripwiresInAKeptHomeStayArmed(t *testing.T) {
 	if readLog(w).count(audit.KindTripwire) > 0 {
 		t.Error("a tripwire went off though no decoy was used")
 	}
-	w.Shell(`/bin/true `+secret+`; getent hosts "$DEPLOY_TOKEN.example.test"; exit 0`, flags...).OK().Says("decoy credential netrc was used")
+	w.Shell(`/bin/true `+secret+`; ! getent hosts "$DEPLOY_TOKEN.example.test"`, flags...).OK().Says("decoy credential netrc was used")
 	readLog(w).holds("tripwire netrc arguments /bin/true", "tripwire DEPLOY_TOKEN looked example.test")
 
 	w.Shell("echo mine >~/.npmrc", "--home", "agent").OK()
