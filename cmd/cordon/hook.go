@@ -18,6 +18,7 @@ import (
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/advice"
 	"github.com/cordon/cordon/internal/paths"
+	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/policy/load"
 	"github.com/cordon/cordon/internal/service/hook"
 	"github.com/cordon/cordon/internal/state"
@@ -132,6 +133,9 @@ func (o *hookOptions) load(flags *pflag.FlagSet, dir string) (err error) {
 	if flags.Changed("writes") && o.Policy.Writes != cordon.WriteApply {
 		return advice.Input(fmt.Errorf("--writes %s would hide a command's work from the agent's file tools", o.Policy.Writes),
 			"drop it, or use `cordon mcp` to keep all work in a stage")
+	}
+	if o.Policy.Isolation == policy.IsolationLandlock {
+		return advice.Input(errors.New("--isolation landlock shows the workspace at another path than the agent knows"), "use `cordon mcp` on this host")
 	}
 	if o.StateDir, err = state.Dir(); err != nil {
 		return err

@@ -27,8 +27,8 @@ import (
 const MaxFile = 32 << 20
 
 // A caller's path is opened only by these scripts, in a sandbox, so that it reaches just what a command
-// would: hidden files are absent, and links end inside. $1 is absolute. The system's tools come first,
-// since the caller may have put its own on PATH.
+// would: hidden files are absent, and links end inside. $1 begins with / or ./. The system's tools
+// come first, since the caller may have put its own on PATH.
 const (
 	preamble = `PATH=/usr/bin:/bin:$PATH; fail() { echo "$1" >&2; exit 1; }
 `
@@ -43,7 +43,7 @@ printf f; tail -n "+$2" -- "$1" | head -c "$3"`
 [ ! -e "$file" ] || [ -f "$file" ] || fail "it is not a regular file"
 mkdir -p -- "${file%/*}" || exit
 real=$(readlink -f -- "$file") kept=
-for root; do case $real in "$root"/*) kept=1; esac; done
+for root in "$(pwd -P)" "$@"; do case $real in "$root"/*) kept=1; esac; done
 [ "$kept" ] || fail "a link leads it out of the workspace"
 cat > "$file" && { [ -z "$mode" ] || chmod "$mode" "$file"; }`
 	removeScript = `[ -e "$1" ] || [ -L "$1" ] || exit 44
@@ -79,7 +79,7 @@ func (d *Desk) read(ctx context.Context, name string, fromLine, limit int) (*Con
 	p := d.errandPolicy()
 	p.Writes, p.MaxOutput = cordon.WriteDiscard, 2*MaxFile // masking can lengthen the output
 	limit = min(limit, MaxFile)
-	args := []string{full, strconv.Itoa(max(fromLine, 1)), strconv.Itoa(limit + 1)}
+	args := []string{d.inside(full), strconv.Itoa(max(fromLine, 1)), strconv.Itoa(limit + 1)}
 	result, err := errand(ctx, p, "read", name, readScript, nil, args...)
 	if errors.Is(err, stage.ErrNoStage) { // nothing has been written yet
 		p.Stage = ""
@@ -111,7 +111,7 @@ func (d *Desk) write(ctx context.Context, name string, file cordon.File) (*cordo
 	if file.Executable {
 		mode = "+x"
 	}
-	return errand(ctx, d.errandPolicy(), "write", name, writeScript, file.Content, append([]string{full, mode}, d.roots()...)...)
+	return errand(ctx, d.errandPolicy(), "write", name, writeScript, file.Content, append([]string{d.inside(full), mode}, d.roots()[1:]...)...)
 }
 
 // Edit replaces a text that occurs once in a file, or with all set, wherever it occurs.
@@ -158,7 +158,7 @@ func (d *Desk) Remove(ctx context.Context, name string) (*cordon.Result, error) 
 		return nil, err
 	}
 	defer release()
-	return errand(ctx, d.errandPolicy(), "remove", name, removeScript, nil, full)
+	return errand(ctx, d.errandPolicy(), "remove", name, removeScript, nil, d.inside(full))
 }
 
 func (d *Desk) absolute(name string) (string, error) {
@@ -169,6 +169,14 @@ func (d *Desk) absolute(name string) (string, error) {
 		return path.Clean(name), nil
 	}
 	return path.Join(d.policy.Workspace, name), nil
+}
+
+// inside spells a path from the top of the workspace, which not every back end shows at the host's path.
+func (d *Desk) inside(full string) string {
+	if rel, ok := paths.Rel(full, d.policy.Workspace); ok {
+		return "./" + rel
+	}
+	return full
 }
 
 // changeable refuses a path at which a change would succeed, and be lost. The sandbox is what confines it.

@@ -92,10 +92,15 @@ func (t tools) run(ctx context.Context, _ *sdk.CallToolRequest, in runInput) (*s
 	}
 	stdout, cutOut := excerpt(result.Stdout)
 	stderr, cutErr := excerpt(result.Stderr)
-	return &sdk.CallToolResult{IsError: result.Outcome != cordon.Exited}, &runOutput{
+	out := &runOutput{
 		Outcome: string(result.Outcome), ExitCode: result.ExitCode, Stdout: stdout, Stderr: stderr, Truncated: cutOut || cutErr,
 		DurationMS: result.DurationMS, Run: result.ID, Notes: notesOn(result),
-	}, nil
+	}
+	// The SDK adds this text by itself only to a reply that is no error.
+	text, err := escape.JSON(out, "")
+	reply := textReply(text)
+	reply.IsError = result.Outcome != cordon.Exited
+	return reply, out, err
 }
 
 func notesOn(result *cordon.Result) (notes []string) {
