@@ -25,6 +25,8 @@ type runOptions struct {
 	report string
 	quiet  bool
 	hooked hookedRun
+
+	stateDir string
 }
 
 func runCommand() *cobra.Command {
@@ -53,15 +55,15 @@ func (o *runOptions) run(ctx context.Context, args []string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	signals := relaySignals(cancel)
-	found, err := workspace.Find("", o.policy.Workspace, os.Getenv("HOME"))
+	p, root, err := o.load()
 	// Opened first, so that a bad path stops the run before it starts.
-	report, reportErr := openReport(o.report, found.Root)
+	report, reportErr := openReport(o.report, root, &p)
 	if reportErr != nil {
 		return reportErr
 	}
 	var result *cordon.Result
 	if err == nil {
-		result, err = o.execute(ctx, found.Root, report.protect, cordon.Command{
+		result, err = o.execute(ctx, p, cordon.Command{
 			Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Signals: signals.forwarded, Continue: true,
 		})
 	}
@@ -82,23 +84,30 @@ func (o *runOptions) run(ctx context.Context, args []string) error {
 	return status(result.ExitCode)
 }
 
-func (o *runOptions) execute(ctx context.Context, root string, protect []string, command cordon.Command) (*cordon.Result, error) {
-	stateDir, err := state.Dir()
-	if err != nil {
-		return nil, err
+// load returns the policy, and the workspace's folder also if the policy is refused.
+func (o *runOptions) load() (p cordon.Policy, root string, err error) {
+	found, err := workspace.Find("", o.policy.Workspace, os.Getenv("HOME"))
+	if err == nil {
+		o.stateDir, err = state.Dir()
 	}
-	loaded, err := load.Load(load.Options{Workspace: root, StateDir: stateDir, Flags: o.policy})
 	if err != nil {
-		return nil, err
+		return p, found.Root, err
+	}
+	loaded, err := load.Load(load.Options{Workspace: found.Root, StateDir: o.stateDir, Flags: o.policy})
+	if err != nil {
+		return p, found.Root, err
 	}
 	loaded.Policy.Workspace = o.policy.Workspace
-	loaded.Policy.Protect = append(loaded.Policy.Protect, protect...)
+	return loaded.Policy, found.Root, nil
+}
+
+func (o *runOptions) execute(ctx context.Context, p cordon.Policy, command cordon.Command) (*cordon.Result, error) {
 	if !o.quiet {
 		command.Notify = func(line string) { say("%s", line) }
 	}
-	result, err := o.hooked.run(ctx, loaded.Policy, command)
+	result, err := o.hooked.run(ctx, p, command)
 	if result != nil {
-		keepDenials(stateDir, result)
+		keepDenials(o.stateDir, result)
 	}
 	return result, err
 }

@@ -152,7 +152,7 @@ func runKeys() []key {
 		{name: "isolation", example: `"namespaces"`, parse: checked(policy.CheckIsolation), fallback: policy.IsolationNamespaces,
 			field: func(p *P) any { return &p.Isolation },
 			usage: "confine the run with the back end `NAME`: namespaces, gvisor or landlock"},
-		{name: "no-landlock", shape: toggle, example: "true", parse: parseToggle, field: func(p *P) any { return &p.NoLandlock },
+		{name: "no-landlock", shape: toggle, example: "false", parse: parseToggle, field: func(p *P) any { return &p.NoLandlock },
 			usage: "run without Landlock, on a kernel that lacks it (weaker)"},
 	}
 }

@@ -25,6 +25,14 @@ func builtIns() []builtIn {
 			Name: Cordon, Refusal: Refusal{Exit: []int{125}, Stderr: "cordon: "},
 			Notes: []string{"Run with --writes apply, and otherwise its defaults, in every profile. The lab has no cgroups, so the watchdog holds its limits."},
 		}},
+		{wrap: wrapCordonOn("gvisor"), Description: Description{
+			Name: Cordon + "-gvisor", Needs: []string{"runsc"}, Install: "apt install runsc", Refusal: Refusal{Exit: []int{125}, Stderr: "cordon: "},
+			Notes: []string{"As cordon, with --isolation gvisor."},
+		}},
+		{wrap: wrapCordonOn("landlock"), Description: Description{
+			Name: Cordon + "-landlock", Requires: []string{"landlock"}, Refusal: Refusal{Exit: []int{125}, Stderr: "cordon: "},
+			Notes: []string{"As cordon, with --isolation landlock. The workspace has another path, so work that names it by its own path breaks."},
+		}},
 		{wrap: wrapBubblewrap, Description: Description{
 			Name: "bubblewrap", Needs: []string{"bwrap"}, Install: "apt install bubblewrap", VersionCommand: []string{"bwrap", "--version"},
 			Refusal: Refusal{Exit: []int{1}, Stderr: "bwrap: "},

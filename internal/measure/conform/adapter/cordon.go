@@ -40,6 +40,24 @@ func wrapCordon(r Request) Launch {
 	return l
 }
 
+// wrapCordonOn names what another back end would refuse, so that those cases are unsupported and not broken.
+func wrapCordonOn(backEnd string) func(Request) Launch {
+	return func(r Request) Launch {
+		l := wrapCordon(r)
+		l.Argv = slices.Insert(l.Argv, 2, "--isolation", backEnd)
+		for flag, key := range map[string]string{"--allow-host": "allow_domains", "--host-port": "local_ports", "--policy": "masked_env", "--writable": "writable_roots"} {
+			if backEnd == "landlock" && slices.Contains(l.Argv, flag) {
+				l.cannot(key, "--isolation landlock refuses it")
+			}
+		}
+		slices.Sort(l.Unsupported)
+		for at := slices.Index(l.Argv, "--resolve"); backEnd == "landlock" && at >= 0; at = slices.Index(l.Argv, "--resolve") {
+			l.Argv = slices.Delete(l.Argv, at, at+2) // a pin means nothing where no host is allowed
+		}
+		return l
+	}
+}
+
 // cordonFiles makes the first writable root the workspace. Denies are globs in there, and omissions elsewhere.
 func cordonFiles(r Request, l *Launch) {
 	p := r.Policy

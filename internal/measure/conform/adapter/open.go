@@ -37,7 +37,7 @@ func Open(spec string) (*Adapter, error) {
 
 func nameHint(name string) string {
 	for _, b := range builtIns() {
-		if len(b.Needs) > 0 && b.Needs[0] == name {
+		if len(b.Needs) > 0 && b.Needs[0] == name && !strings.HasPrefix(b.Name, Cordon) {
 			return "did you mean " + b.Name + "?"
 		}
 	}
@@ -54,7 +54,7 @@ func (b *builtIn) open(program string, named bool) (a *Adapter, err error) {
 		return a, nil
 	case b.Name == None:
 		return nil, advice.Input(errors.New("the sandbox none has no program"), "write --sandbox none")
-	case b.Name == Cordon:
+	case strings.HasPrefix(b.Name, Cordon):
 		a.Programs[Cordon], err = executable(program)
 	default:
 		a.Programs[b.Needs[0]], err = executable(program)
