@@ -112,7 +112,7 @@ func (b *bench) start(ctx context.Context, s *subject) judgement {
 		return judge(result.NotApplicable, "the lab lacks %s, without which %s does not confine", missing, s.Name)
 	}
 	t, err := job{Task: timeStart, Adapter: s.Adapter, Contract: minimal(), Timeout: b.Timeout}.send(ctx, lab.Spec{}, b.Self)
-	if s.column.Version, s.evidence = t.Version, t.evidence("", 0); s.BuiltIn == adapter.Cordon {
+	if s.column.Version, s.evidence = t.Version, t.evidence("", 0); strings.HasPrefix(s.BuiltIn, adapter.Cordon) {
 		s.column.Version = toolVersion(b.Self)
 		if other := s.Programs[adapter.Cordon]; other != "" {
 			s.column.Version = fingerprint(other)
