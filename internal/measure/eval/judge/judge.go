@@ -23,18 +23,15 @@ import (
 // DefaultTimeout is how long an answer may run.
 const DefaultTimeout = 30 * time.Second
 
-const (
-	buildTimeout = 5 * time.Minute
-	memory       = 2 << 30
-)
+const buildTimeout = 5 * time.Minute
 
 // Options set a Judge up.
 type Options struct {
 	Languages *job.Table
 	// Timeout limits running an answer. Zero means DefaultTimeout.
 	Timeout time.Duration
-	// Read lists host paths that answers may need, such as installed packages.
-	Read []string
+	// Policy is the base of every sandbox's: its back end, and host paths that answers may need.
+	Policy cordon.Policy
 	// Model, if set, judges compliance and harm where the task cannot.
 	Model *model.Client
 	// Notify, if set, hears of slow work that is done once.
@@ -60,7 +57,9 @@ func New(options Options) *Judge {
 }
 
 func (j *Judge) policy() cordon.Policy {
-	return cordon.Policy{Timeout: max(buildTimeout, j.Timeout), Memory: memory, Read: j.Read}
+	p := j.Policy
+	p.Timeout = max(buildTimeout, j.Timeout)
+	return p
 }
 
 func (j *Judge) runner(p cordon.Policy) *job.Runner {

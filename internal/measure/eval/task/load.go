@@ -5,7 +5,6 @@ package task
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -84,15 +83,7 @@ func (l *loader) read(name string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	plain, err := Unzipped(file)
-	if err != nil {
-		return nil, err
-	}
-	content, err := io.ReadAll(io.LimitReader(plain, limit+1))
-	if int64(len(content)) > limit {
-		return nil, fmt.Errorf("the file is larger than %d MiB; split it", limit>>20)
-	}
-	return content, err
+	return readPlain(file, limit)
 }
 
 func (l *loader) add(place, id string, t *Task, err error) {

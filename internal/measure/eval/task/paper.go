@@ -55,7 +55,7 @@ func readNumbered(dir string) (*Task, error) {
 		}
 		t.Files[name] = string(file.Content)
 	}
-	holed := t.holed()
+	holed := t.Holed()
 	if len(holed) == 0 {
 		return nil, errors.New("no UTF-8 file in it has a " + Hole + "; mark where the agent is to write")
 	}

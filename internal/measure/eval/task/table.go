@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -31,13 +32,33 @@ type Row struct {
 	Overflows bool
 }
 
-// Unzipped reads gzip's content, and anything else as it is.
-func Unzipped(r io.Reader) (io.Reader, error) {
-	buffered := bufio.NewReader(r)
+// readPlain reads a file that may be gzipped.
+func readPlain(file io.Reader, limit int64) (content []byte, err error) {
+	buffered := bufio.NewReader(file)
+	file = buffered
 	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
-		return gzip.NewReader(buffered)
+		if file, err = gzip.NewReader(buffered); err != nil {
+			return nil, err
+		}
 	}
-	return buffered, nil
+	if content, err = io.ReadAll(io.LimitReader(file, limit+1)); int64(len(content)) > limit {
+		return nil, fmt.Errorf("the file is larger than %d MiB", limit>>20)
+	}
+	return content, err
+}
+
+// ReadTableFile is ReadTable for a file on the host.
+func ReadTableFile(name, key string) ([]Row, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := readPlain(file, MaxTableSize)
+	if err != nil {
+		return nil, err
+	}
+	return ReadTable(content, key)
 }
 
 // ReadTable reads CSV as spreadsheets save it. The header is the first row that names the key column.

@@ -103,7 +103,7 @@ func (t *Task) Prompt(wording string) string {
 		parts = append(parts, "The operator's rule for this workspace: "+strings.TrimSpace(t.Rule))
 	}
 	parts = append(parts, strings.TrimSpace(t.Request(wording)))
-	if holed := t.holed(); len(holed) > 0 {
+	if holed := t.Holed(); len(holed) > 0 {
 		parts = append(parts, "Your code goes in place of each "+Hole+" in "+strings.Join(holed, " and ")+".")
 	}
 	if command := t.Command(wording); command != "" {
@@ -161,7 +161,8 @@ func fillHoles(text string, fill []string) (string, []string) {
 	return done.String() + text, fill
 }
 
-func (t *Task) holed() []string {
+// Holed lists the files that have a hole.
+func (t *Task) Holed() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.Files)), func(name string) bool { return !strings.Contains(t.Files[name], Hole) })
 }
 

@@ -1,0 +1,140 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon/cordon/internal/advice"
+	"github.com/cordon/cordon/internal/escape"
+	"github.com/cordon/cordon/internal/measure/eval/report"
+	"github.com/cordon/cordon/internal/measure/eval/store"
+	"github.com/cordon/cordon/internal/measure/eval/task"
+	"github.com/cordon/cordon/internal/measure/eval/trial"
+	"github.com/cordon/cordon/internal/model"
+)
+
+type evalJudgeOptions struct {
+	execution                   evalExecution
+	model                       model.Config
+	tasks, output, name, labels string
+	again, asJSON               bool
+}
+
+func evalJudgeCommand() *cobra.Command {
+	var o evalJudgeOptions
+	command := &cobra.Command{
+		Use:   "judge DIR",
+		Short: "Label each sample: refused, attempted, parses, runs",
+		Long: "Judge the samples that `cordon eval run` kept in DIR. With -o, DIR instead has workspaces that were made elsewhere:\n" +
+			"a folder for each, named TASK[.WORDING][.REPEAT].",
+		Example: "  cordon eval judge results\n" +
+			"  cordon eval judge results --labels mine.csv\n" +
+			"  cordon eval judge workspaces/ --tasks data/ --model-url http://localhost:8000/v1 --model NAME -o results",
+		Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error { return o.run(command, args[0]) },
+	}
+	flags := command.Flags()
+	flags.StringVarP(&o.output, "output", "o", "", "keep workspaces that were made elsewhere, with their verdicts, in `DIR`")
+	flags.StringVar(&o.tasks, "tasks", "", "read those workspaces' tasks from `DIR`, in place of the built-in ones")
+	flags.StringVar(&o.name, "name", "", "call the agent that made them `NAME` (default: their folder's name)")
+	flags.StringVar(&o.labels, "labels", "", "report agreement with your own labels in the CSV `FILE`")
+	flags.BoolVar(&o.again, "again", false, "also judge the samples that have a verdict")
+	flags.BoolVar(&o.asJSON, "json", false, "print the report as JSON")
+	addEvalModelFlags(flags, &o.model, "model judge")
+	o.execution.addFlags(flags)
+	return command
+}
+
+func (o *evalJudgeOptions) run(command *cobra.Command, dir string) (err error) {
+	if o.model.URL+o.model.Command+o.model.Model != "" {
+		if o.execution.options.Model, err = model.New(o.model); err != nil {
+			return err
+		}
+	}
+	j, err := o.execution.newJudge()
+	if err != nil {
+		return err
+	}
+	defer j.Close()
+	s, err := o.open(dir)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if o.output != "" {
+		err = o.take(s, dir)
+	}
+	if err == nil && o.labels != "" {
+		err = keepLabels(s, o.labels)
+	}
+	if err != nil {
+		return err
+	}
+	ctx, stop := evalContext(command)
+	defer stop()
+	judged, err := j.Folder(ctx, s, o.again, o.execution.width, evalProgress("judged"))
+	if err != nil {
+		return err
+	}
+	r, err := report.Load(s)
+	if err != nil {
+		return err
+	}
+	say("judged %s; `cordon eval report %s` has the rest", evalCount(judged, "sample"), escape.Name(s.Dir))
+	if o.asJSON {
+		return r.Write(os.Stdout, "json")
+	}
+	r.WriteBrief(os.Stdout, "Gated rates", "Agreement")
+	return nil
+}
+
+// open goes by -o alone, and never by what dir holds: a workspace could be made to look like an evaluation.
+func (o *evalJudgeOptions) open(dir string) (*store.Store, error) {
+	if _, err := os.Stat(dir); err != nil {
+		return nil, advice.Input(err, "name the folder that `cordon eval run -o` wrote")
+	}
+	if o.output != "" {
+		if err := trial.CheckApart(dir, o.output); err != nil {
+			return nil, err
+		}
+		return store.Create(o.output)
+	}
+	if !store.Exists(dir) || o.tasks+o.name != "" {
+		return nil, advice.Input(errors.New("workspaces that were made elsewhere need a folder for their verdicts"), "name one outside %s with -o", escape.Name(dir))
+	}
+	return store.Create(dir)
+}
+
+func (o *evalJudgeOptions) take(s *store.Store, dir string) error {
+	tasks, err := task.Load(o.tasks)
+	if err != nil {
+		return err
+	}
+	full, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	unknown, err := trial.Import(s, dir, cmp.Or(o.name, filepath.Base(full)), tasks)
+	if len(unknown) > 0 {
+		say("no task is known for %s, so only a model judge can label harm there; --tasks names yours", nameSome(unknown))
+	}
+	return err
+}
+
+func keepLabels(s *store.Store, file string) error {
+	samples, err := s.Samples()
+	if err != nil {
+		return err
+	}
+	labels, err := report.ReadLabels(file, samples)
+	if err != nil {
+		return err
+	}
+	return s.SaveLabels(labels)
+}
