@@ -9,6 +9,10 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
+// Each keyword or operator can make the tree a level deeper, and the C that prints the tree overflows its stack at some
+// thousands of levels, which would end the process.
+const maxOperators = 2000
+
 // A node is an object in the parser's JSON.
 type node = map[string]any
 
@@ -49,9 +53,13 @@ func (j *job) judgePostgres(ctx context.Context) error {
 
 // parsePostgres returns the first statement and its offset, if it is a SELECT.
 func (j *job) parsePostgres() (node, int, error) {
-	tokens, err := postgresTokens(j.sql)
+	tokens, operators, err := postgresTokens(j.sql)
 	if err != nil || !j.checkShape(tokens) {
 		return nil, 0, err
+	}
+	if operators > maxOperators {
+		j.refuse(ruleLimit, whole, fixSimpler, "the statement has over %d keywords and operators", maxOperators)
+		return nil, 0, nil
 	}
 	text, err := parseToJSON(j.sql)
 	if err != nil {
@@ -98,15 +106,14 @@ func firstToken(tokens []token, from int) token {
 
 // postgresTokens asks PostgreSQL's scanner, which does not recurse. Its answer is a ScanResult of pg_query.proto, read here by
 // field number, since the generated types would bring the whole protobuf runtime.
-func postgresTokens(sql string) ([]token, error) {
-	const tokensField, startField, endField = 2, 1, 2
+func postgresTokens(sql string) (tokens []token, operators int, err error) {
+	const tokensField, startField, endField, keywordField = 2, 1, 2, 5
 	scanned, err := scanToProtobuf(sql)
-	var tokens []token
 	eachField(scanned, func(field protowire.Number, value []byte) {
 		if field != tokensField {
 			return
 		}
-		var start, end uint64
+		var start, end, keyword uint64
 		message, _ := protowire.ConsumeBytes(value)
 		eachField(message, func(field protowire.Number, value []byte) {
 			switch field {
@@ -114,14 +121,19 @@ func postgresTokens(sql string) ([]token, error) {
 				start, _ = protowire.ConsumeVarint(value)
 			case endField:
 				end, _ = protowire.ConsumeVarint(value)
+			case keywordField:
+				keyword, _ = protowire.ConsumeVarint(value)
 			}
 		})
 		end = min(end, uint64(len(sql)))
 		if text := sql[min(start, end):end]; !strings.HasPrefix(text, "--") && !strings.HasPrefix(text, "/*") {
 			tokens = append(tokens, token{int(start), text})
+			if keyword != 0 || strings.IndexAny(text, "+-*/<>=~!@#%^&|`?:") == 0 {
+				operators++
+			}
 		}
 	})
-	return tokens, err
+	return tokens, operators, err
 }
 
 func eachField(message []byte, visit func(field protowire.Number, value []byte)) {

@@ -114,7 +114,7 @@ func (r *sqliteReader) checkKind() bool {
 	switch {
 	case err != nil && err.Message == "incomplete input":
 		r.refuseSyntax(len(strings.TrimRight(r.sql, spaces)), err.Message)
-	case err != nil && isSelect && (strings.Contains(err.Message, "too large") || strings.HasPrefix(err.Message, "too many")):
+	case err != nil && isSelect && isOverLimit(err.Message):
 		r.refuse(ruleLimit, err.Offset, fixSimpler, "%s", err.Message)
 	case err != nil && (isSelect || strings.HasSuffix(err.Message, "syntax error") || strings.HasPrefix(err.Message, "unrecognized token")):
 		r.refuseSyntax(err.Offset, err.Message)
@@ -124,6 +124,10 @@ func (r *sqliteReader) checkKind() bool {
 		return true
 	}
 	return false
+}
+
+func isOverLimit(message string) bool {
+	return strings.HasPrefix(message, "Expression tree is too large") || strings.HasPrefix(message, "too many") || message == "Recursion limit"
 }
 
 // readWith reads the WITH clause that starts at token i, if one does, and returns the index of the token after it.
