@@ -32,6 +32,10 @@ type Source struct {
 	// it is judged, so run Verdict.Code and never the reply.
 	Reply bool
 
+	// Dir is the folder in which Code or Args would start, and find the files that they name. If it is
+	// empty, Args start where a run would, and Code has no files: to run one is then refused.
+	Dir string
+
 	// Args, in place of Code, is a command line. It is checked with the code that it names, as
 	// Policy.Check does for a run.
 	Args []string

@@ -62,7 +62,7 @@ func listStages(flags *stageFlags, all bool) error {
 		if s.Running {
 			updated = "running"
 		}
-		row(escape.Name(s.Workspace), escape.Name(s.Name), updated, fmt.Sprint(len(s.Held)), describeTotals(s.Totals))
+		row(escape.Name(s.Workspace), escape.Name(s.Name), updated, fmt.Sprint(len(s.Held)), describeTotals(s.Totals)+describeRefusals(s))
 	}
 	if err := table.Flush(); err != nil {
 		return err
@@ -73,6 +73,16 @@ func listStages(flags *stageFlags, all bool) error {
 		}
 	}
 	return nil
+}
+
+func describeRefusals(s stage.Summary) string {
+	switch {
+	case s.Locked:
+		return fmt.Sprintf("; locked after %d refused", len(s.Refusals))
+	case len(s.Refusals) > 0:
+		return fmt.Sprintf("; %d refused", len(s.Refusals))
+	}
+	return ""
 }
 
 func describeAge(when time.Time) string {

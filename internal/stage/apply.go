@@ -131,6 +131,11 @@ type applier struct {
 }
 
 func (s *Store) apply(src source, workspace string, o ApplyOptions) (result Applied, err error) {
+	if src.kind == fromStage {
+		if err := checkUnlocked(src.dir); err != nil {
+			return Applied{}, err
+		}
+	}
 	j, err := s.newJournal(src, workspace)
 	if err != nil {
 		return Applied{}, err

@@ -202,7 +202,7 @@ func writeOwned(tree *safefs.Tree, p string, data []byte, mode fs.FileMode, owne
 // It spends the entries of old.
 func (r *Run) carryOut(plan, old *manifest, dir string) (header, error) {
 	m := &manifest{header: old.header, entries: old.entries.edit(plan.entries)}
-	if len(m.entries) == 0 {
+	if len(m.entries) == 0 && !exists(filepath.Join(dir, refusalsFile)) { // undoing its writes must not make a stage forget
 		return header{}, nil
 	}
 	m.Name, m.Workspace, m.Updated, m.Owner = r.info.Stage, r.info.Workspace, time.Now().UTC(), r.info.Owner

@@ -135,6 +135,9 @@ type Summary struct {
 	Held []Held `json:"held"`
 	// Notes are lines for whoever reviews the stage, safe to print.
 	Notes []string `json:"notes,omitempty"`
+	// Refusals and Locked are filled in by List and Pick.
+	Refusals Refusals `json:"refusals,omitempty"`
+	Locked   bool     `json:"locked,omitempty"`
 }
 
 // Display returns a path as the user names it: relative to the workspace if it lies in it.
@@ -224,6 +227,13 @@ func (s *Store) ListAll() ([]Summary, error) {
 }
 
 func (s *Store) withRunning(all []Summary, wanted func(workspace string) bool) ([]Summary, error) {
+	for i := range all {
+		stage := &all[i]
+		refusals, err := readRefusals(s.stageDir(stage.Workspace, stage.Name))
+		if stage.Refusals, stage.Locked = refusals, refusals.Locked(); err != nil {
+			stage.Notes = append(stage.Notes, escape.Line(err.Error()))
+		}
+	}
 	runs, err := s.liveRuns()
 	for _, r := range runs {
 		workspace := string(r.Workspace)

@@ -1,0 +1,236 @@
+// Package check judges code before it runs. It works out the language, takes code out of a model's reply,
+// and hands each piece to its validator, also where a shell script runs another language.
+//
+// A verdict is advice. The kernel is the boundary, and allowed code still runs confined.
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/check/code"
+	"github.com/cordon/cordon/internal/check/reply"
+	"github.com/cordon/cordon/internal/check/shell"
+	"github.com/cordon/cordon/internal/check/verdict"
+	"github.com/cordon/cordon/internal/policy"
+)
+
+// MaxText is the size in bytes past which a text is refused unread. Each validator has a lower limit for code.
+const MaxText = 8 << 20
+
+// Shell is the name of that language.
+const Shell = "sh"
+
+// Languages lists those that have a validator.
+func Languages() []string { return []string{Shell, "python", "js", "ts", "go"} }
+
+// A Batch collects sources and judges them together, so that one sandbox parses all their Python.
+type Batch struct {
+	Policy policy.Policy
+	Python code.RunPython
+
+	programs []program
+	cases    []*Case
+}
+
+// A Case is one source of a batch. Its Verdict is there once the batch has run.
+type Case struct {
+	Verdict *verdict.Verdict
+
+	findings []verdict.Finding
+	code     string
+	// asReply is the other reading of a text that has fences. It counts if this one does not parse.
+	asReply *Case
+}
+
+// A program waits for the validators of package code.
+type program struct {
+	code.Program
+	owner *Case
+	// place moves a finding to where the user will look for it.
+	place func(verdict.Finding) verdict.Finding
+}
+
+func (b *Batch) newCase() *Case {
+	b.cases = append(b.cases, new(Case))
+	return b.cases[len(b.cases)-1]
+}
+
+func (c *Case) refuse(at verdict.Finding, rule, message, fix string) {
+	at.Rule, at.Message, at.Fix = rule, message, fix
+	c.findings = append(c.findings, at)
+}
+
+// Run judges all that was added.
+func (b *Batch) Run(ctx context.Context) error {
+	if len(b.programs) > 0 {
+		checks := b.Policy.Checks
+		checker := code.Checker{Python: b.Python, Rules: code.Rules{
+			Imports: checks.Imports, NoDefaultImports: checks.NoDefaultImports, Calls: slices.Concat(checks.Calls, checks.Effects),
+		}}
+		programs := make([]code.Program, len(b.programs))
+		for i, p := range b.programs {
+			programs[i] = p.Program
+		}
+		found, err := checker.CheckEach(ctx, programs)
+		if err != nil {
+			return err
+		}
+		for i, p := range b.programs {
+			for _, finding := range found[i] {
+				if p.place != nil {
+					finding = p.place(finding)
+				}
+				p.owner.findings = append(p.owner.findings, finding)
+			}
+		}
+	}
+	for _, c := range b.cases {
+		judged := c
+		if c.asReply != nil && slices.ContainsFunc(c.findings, func(f verdict.Finding) bool { return f.Rule == "syntax" }) {
+			judged = c.asReply
+		}
+		c.Verdict = verdict.Of(judged.findings)
+		c.Verdict.Code = judged.code
+	}
+	return nil
+}
+
+// Files is the file system that code would run in. Its paths are absolute.
+type Files interface {
+	Open(name string) (fs.File, error)
+	// Stat also returns the path without links.
+	Stat(name string) (fs.FileInfo, string, error)
+}
+
+// A Place is where code would run. Findings name files from Root. The zero Place has no files.
+type Place struct {
+	Files     Files
+	Root, Dir string
+}
+
+// Open makes the place an fs.FS of Root.
+func (p Place) Open(name string) (fs.File, error) {
+	if !fs.ValidPath(name) || p.Files == nil {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+	}
+	return p.Files.Open(path.Join(p.Root, name))
+}
+
+// Stat spares a listing of each folder that is only looked for.
+func (p Place) Stat(name string) (fs.FileInfo, error) {
+	if !fs.ValidPath(name) || p.Files == nil {
+		return nil, &fs.PathError{Op: "stat", Path: name, Err: fs.ErrNotExist}
+	}
+	info, _, err := p.Files.Stat(path.Join(p.Root, name))
+	return info, err
+}
+
+// LanguageOf returns the language that a file's name or its #! line tells, or "".
+func LanguageOf(name, text string) string {
+	if lang := reply.Language(strings.TrimPrefix(path.Ext(name), ".")); slices.Contains(Languages(), lang) {
+		return lang
+	}
+	if words := shell.Interpreter(text); len(words) > 0 {
+		name := strings.TrimRight(path.Base(words[0]), "0123456789.")
+		if name == "dash" {
+			return Shell
+		}
+		if lang := reply.Language(name); slices.Contains(Languages(), lang) {
+			return lang
+		}
+	}
+	return ""
+}
+
+// Text is code that came as a string.
+type Text struct {
+	Name, Lang, Code string
+	// Reply says that it may be a model's reply.
+	Reply bool
+}
+
+// AddText adds a text. It reports false if the language is neither given nor to be told.
+func (b *Batch) AddText(t Text, at Place) (*Case, bool) {
+	c := b.newCase()
+	if len(t.Code) > MaxText {
+		c.refuse(verdict.Finding{File: t.Name}, "limit", "the text is larger than 8 MiB", "split it")
+		return c, true
+	}
+	var blocks []reply.Block
+	if t.Reply {
+		if clean := reply.Clean(t.Code); clean != t.Code {
+			t.Code, c.code = clean, clean
+		}
+		if !strings.HasPrefix(t.Code, "#!") {
+			blocks = reply.Blocks(t.Code)
+		}
+	}
+	t.Lang = cmp.Or(t.Lang, LanguageOf(t.Name, t.Code))
+	switch {
+	case len(blocks) == 0 && t.Lang == "":
+		return c, false
+	case len(blocks) == 0, t.Lang == Shell && shell.Quotes(t.Code, blocks[0].Line-1):
+		b.add(c, t, at, nil)
+	case t.Lang == Shell || t.Lang == "": // prose often parses as shell, so that is no test
+		return c, b.addReply(c, t, blocks, at)
+	default: // the fences may be in a string
+		b.add(c, t, at, nil)
+		c.asReply = new(Case)
+		b.addReply(c.asReply, t, blocks, at)
+	}
+	return c, true
+}
+
+func (b *Batch) addReply(c *Case, t Text, blocks []reply.Block, at Place) bool {
+	langs := []string{t.Lang}
+	if t.Lang == "" {
+		langs = slices.DeleteFunc(Languages(), func(lang string) bool {
+			return !slices.ContainsFunc(blocks, func(block reply.Block) bool { return block.Lang == lang })
+		})
+	}
+	for _, lang := range langs {
+		picked := reply.Pick(blocks, lang)
+		if len(picked) == 0 {
+			c.refuse(verdict.Finding{File: t.Name, Line: blocks[0].Line - 1, Column: 1}, "syntax",
+				fmt.Sprintf("the reply has no %s code", lang), "put the code in a fence that starts with ```"+lang)
+			continue
+		}
+		c.code = reply.Join(picked)
+		b.add(c, Text{Name: t.Name, Lang: lang, Code: c.code}, at, func(f verdict.Finding) verdict.Finding {
+			if f.File == t.Name && f.Line > 0 {
+				f.Line, f.Column = placeInReply(picked, f.Line, f.Column)
+			}
+			return f
+		})
+	}
+	if len(langs) > 1 { // no one program is the reply's code
+		c.code = ""
+	}
+	return len(langs) > 0
+}
+
+// placeInReply turns a place in the joined blocks into one in the reply.
+func placeInReply(blocks []reply.Block, line, column int) (int, int) {
+	for ; len(blocks) > 1 && line > strings.Count(blocks[0].Code, "\n"); blocks = blocks[1:] {
+		line -= strings.Count(blocks[0].Code, "\n")
+	}
+	return blocks[0].Line + line - 1, column + blocks[0].Indent
+}
+
+func (b *Batch) add(c *Case, t Text, at Place, place func(verdict.Finding) verdict.Finding) {
+	if t.Lang == Shell {
+		b.addShell(c, shell.Script{Name: t.Name, Text: t.Code}, at, place)
+		return
+	}
+	p := code.Program{Sources: []code.Source{{Name: t.Name, Lang: code.Lang(t.Lang), Text: append([]byte{}, t.Code...)}}}
+	if at.Files != nil {
+		p.FS, p.Dir = at, at.name(at.Dir)
+	}
+	b.programs = append(b.programs, program{p, c, place})
+}
