@@ -15,11 +15,12 @@ import (
 )
 
 func main() {
-	command, err := rootCommand().ExecuteC()
+	command, err := rootCommand(os.Args[1:]).ExecuteC()
 	os.Exit(exitStatus(command, err))
 }
 
-func rootCommand() *cobra.Command {
+// rootCommand has every command, or for the arguments of a run, which should start quickly, just that one.
+func rootCommand(args []string) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "cordon",
 		Short:         "Run code you don't trust. Nothing leaves until you say so.",
@@ -36,13 +37,17 @@ func rootCommand() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(explainFlag)
 	cobra.EnableCommandSorting = false
+	if len(args) > 0 && args[0] == "run" {
+		root.AddCommand(runCommand())
+		return root
+	}
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
 		{"Run", []*cobra.Command{runCommand(), batchCommand(), repairCommand(), checkCommand(), policyCommand(), doctorCommand()}},
 		{"Review", []*cobra.Command{lsCommand(), diffCommand(), applyCommand(), discardCommand(), undoCommand(), gcCommand()}},
-		{"Operate", []*cobra.Command{psCommand(), logCommand(), killCommand(), haltCommand(), resumeCommand(), incidentCommand()}},
+		{"Operate", []*cobra.Command{psCommand(), logCommand(), killCommand(), haltCommand(), resumeCommand(), alertsCommand(), incidentCommand()}},
 		{"Serve", []*cobra.Command{serveCommand(), workerCommand(), mcpCommand(), hookCommand()}},
 		{"Measure", []*cobra.Command{conformCommand(), probeCommand(), scoreCommand(), evalCommand()}},
 	} {
