@@ -42,6 +42,8 @@ type Result struct {
 	ExitCode int `json:"exit_code"`
 	// Error says why the program was refused or could not be executed.
 	Error string `json:"error,omitempty"`
+	// Findings says why a check refused the run.
+	Findings []CheckFinding `json:"findings,omitempty"`
 
 	DurationMS float64 `json:"duration_ms"`
 	CPUMS      float64 `json:"cpu_ms"`

@@ -45,7 +45,7 @@ func rootCommand(args []string) *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run", []*cobra.Command{runCommand(), batchCommand(), repairCommand(), checkCommand(), policyCommand(), doctorCommand()}},
+		{"Run", []*cobra.Command{runCommand(), batchCommand(), repairCommand(), checkCommand(), overrideCommand(), policyCommand(), doctorCommand()}},
 		{"Review", []*cobra.Command{lsCommand(), diffCommand(), applyCommand(), discardCommand(), undoCommand(), gcCommand()}},
 		{"Operate", []*cobra.Command{psCommand(), logCommand(), killCommand(), haltCommand(), resumeCommand(), alertsCommand(), incidentCommand()}},
 		{"Serve", []*cobra.Command{serveCommand(), workerCommand(), mcpCommand(), hookCommand()}},

@@ -73,6 +73,8 @@ func (o *runOptions) run(ctx context.Context, args []string) error {
 	err = errors.Join(err, report.write(result))
 	if result.Outcome != cordon.Refused {
 		o.summarize(result)
+	} else if err == nil {
+		sayRefusal(result)
 	}
 	switch {
 	case err != nil:

@@ -129,6 +129,7 @@ func (l *loader) guardInputs() {
 	}
 	for _, s := range l.settings {
 		guardAlert(s, guard)
+		guardOpinion(s, guard)
 		if secret, ok := s.value.(policy.Secret); ok {
 			guard("hide", secret.File, s.source())
 			if len(secret.Command) > 0 && filepath.IsAbs(secret.Command[0]) {

@@ -48,6 +48,10 @@ func plain(value any) any {
 		return text
 	case policy.HostRule:
 		return table{}.with("host", value.Host).with("methods", value.Methods).with("paths", value.Paths)
+	case policy.CommandRule:
+		return plainCommandRule(value)
+	case policy.SecondOpinion:
+		return plainOpinion(value)
 	case policy.Alert:
 		return plainAlert(value)
 	case policy.Party:

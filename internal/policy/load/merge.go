@@ -108,6 +108,10 @@ func store(field, value any) {
 		*field = append(*field, value.(int))
 	case *[]policy.HostRule:
 		*field = append(*field, value.(policy.HostRule))
+	case *[]policy.CommandRule:
+		*field = append(*field, value.(policy.CommandRule))
+	case *[]policy.SecondOpinion:
+		*field = append(*field, value.(policy.SecondOpinion))
 	case *[]policy.Alert:
 		*field = append(*field, value.(policy.Alert))
 	case *[]policy.Party:
