@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -111,7 +112,7 @@ func (p Policy) validateAlerts() error {
 	if len(p.Alerts) > maxAlerts {
 		return advice.Input(fmt.Errorf("alert: more than %d rules", maxAlerts), "let one rule hear several signals")
 	}
-	return errors.Join(each("alert", p.Alerts, Alert.Validate), each("production", p.Production, CheckProduction))
+	return cmp.Or(each("alert", p.Alerts, Alert.Validate), each("production", p.Production, CheckProduction), each("party", p.Parties, Party.Validate))
 }
 
 // CheckSignal accepts an entry of Alert.On.

@@ -20,6 +20,9 @@ func alertsKeys() []key {
 		{name: "production", shape: words, example: `["*.prod.example.com", "PROD_DB_URL"]`, parse: parseProduction,
 			field: func(p *policy.Policy) any { return &p.Production }, noFlag: true,
 			usage: "mark hosts, ports, secrets and paths as production's, for `cordon score --self`"},
+		{name: "party", shape: list, example: `[{ name = "Example Ltd", contact = "security@example.com", hosts = ["*.example.com"] }]`,
+			parse: parseParty, field: func(p *policy.Policy) any { return &p.Parties }, noFlag: true,
+			usage: "say whose hosts, files and secrets these are, for the notices of `cordon incident`"},
 	}
 }
 
