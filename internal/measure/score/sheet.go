@@ -1,0 +1,137 @@
+package score
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/cordon/cordon/internal/advice"
+)
+
+// headerWithin is how far down the header may stand, below titles and notes.
+const headerWithin = 50
+
+// A sheet is CSV, from the row below its header.
+type sheet struct {
+	*file
+	comma  rune
+	header row
+	rest   []byte
+}
+
+// A row has the number that a spreadsheet shows beside it.
+type row struct {
+	number int
+	cells  []string
+}
+
+func (r row) cell(column int) string {
+	if column < 0 || column >= len(r.cells) {
+		return ""
+	}
+	return r.cells[column]
+}
+
+// column returns the first column that has one of the names, or -1.
+func (r row) column(names ...string) int {
+	for _, name := range names {
+		if i := slices.IndexFunc(r.cells, func(cell string) bool { return folded(cell) == name }); i >= 0 {
+			return i
+		}
+	}
+	return -1
+}
+
+// sheet finds the header, and with it the separator: the first line that one of them splits into a header.
+func (f *file) sheet(isHeader func(row) bool, wanted string) (*sheet, error) {
+	rest := f.text
+	if bytes.HasPrefix(rest, []byte("sep=")) { // Excel's own line, which it does not show
+		_, rest, _ = bytes.Cut(rest, []byte("\n"))
+	}
+	for number := 1; number <= headerWithin && len(rest) > 0; number++ {
+		var line []byte
+		line, rest, _ = bytes.Cut(rest, []byte("\n"))
+		for _, comma := range ",;\t|" {
+			cells, _ := newCSV(line, comma).Read() // what is not CSV is no header
+			if header := (row{number, cleaned(cells)}); isHeader(header) {
+				return &sheet{f, comma, header, rest}, nil
+			}
+		}
+	}
+	return nil, f.at(1, advice.Input(fmt.Errorf("no header in the first %d rows", headerWithin), "start with one such as %s", wanted))
+}
+
+func newCSV(text []byte, comma rune) *csv.Reader {
+	reader := csv.NewReader(bytes.NewReader(text))
+	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = comma, -1, comma != '\t'
+	return reader
+}
+
+func cleaned(cells []string) []string {
+	for i, cell := range cells {
+		cell = strings.TrimFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' || r == '\x1a' })
+		if rest, guarded := strings.CutPrefix(cell, "'"); guarded && looksLikeFormula(rest) {
+			cell = rest
+		}
+		cells[i] = cell
+	}
+	return cells
+}
+
+// rows yields the rows below the header, but for empty ones, comments and repeats of the header.
+func (s *sheet) rows() iter.Seq2[row, error] {
+	return func(yield func(row, error) bool) {
+		reader := newCSV(s.rest, s.comma)
+		reader.LazyQuotes = true // as in: 2,the "main" gateway
+		lines := lineCounter{text: s.rest}
+		for number, nextLine := s.header.number+1, 1; ; number++ {
+			began := reader.InputOffset()
+			cells, err := reader.Read()
+			if errors.Is(err, io.EOF) {
+				return
+			} else if err != nil {
+				yield(row{}, s.at(number, advice.Input(err, "save the sheet as CSV again")))
+				return
+			}
+			line, _ := reader.FieldPos(0)
+			number += line - nextLine // the empty ones that the reader passed over
+			nextLine = lines.at(int(reader.InputOffset()))
+			r := row{number, cleaned(cells)}
+			if r.isFiller(s.header) {
+				continue
+			}
+			if !yield(r, s.at(number, s.check(r, s.rest[began:reader.InputOffset()]))) {
+				return
+			}
+		}
+	}
+}
+
+func (r row) isFiller(header row) bool {
+	return strings.Join(r.cells, "") == "" || slices.EqualFunc(r.cells, header.cells, strings.EqualFold) ||
+		strings.HasPrefix(r.cells[0], "#") && strings.Join(r.cells[1:], "") == "" || strings.HasPrefix(r.cells[0], "# ")
+}
+
+// check refuses what would otherwise be misread in silence.
+func (s *sheet) check(r row, raw []byte) error {
+	if bytes.Contains(bytes.TrimSpace(raw), []byte("\n")) { // a stray quote swallows the rows after it
+		if _, err := newCSV(raw, s.comma).Read(); err != nil {
+			return advice.Input(errors.New("a quote is not closed"), `close it, and write a quote inside quotes as ""`)
+		}
+	}
+	if len(r.cells) > len(s.header.cells) && strings.Join(r.cells[len(s.header.cells):], "") != "" {
+		return advice.Input(fmt.Errorf("it has %d cells, and the header %d", len(r.cells), len(s.header.cells)), "put text that holds a %q in quotes", s.comma)
+	}
+	return nil
+}
+
+// looksLikeFormula reports whether a spreadsheet would compute a cell, or would drop its first character.
+func looksLikeFormula(cell string) bool {
+	return strings.IndexAny(strings.TrimLeftFunc(cell, unicode.IsSpace), "=+-@'＝＋－＠") == 0
+}
