@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/advice"
@@ -79,12 +80,10 @@ func (d *Desk) read(ctx context.Context, name string, fromLine, limit int) (*Con
 	p := d.errandPolicy()
 	p.Writes, p.MaxOutput = cordon.WriteDiscard, 2*MaxFile // masking can lengthen the output
 	limit = min(limit, MaxFile)
-	args := []string{d.inside(full), strconv.Itoa(max(fromLine, 1)), strconv.Itoa(limit + 1)}
-	result, err := errand(ctx, p, "read", name, readScript, nil, args...)
-	if errors.Is(err, stage.ErrNoStage) { // nothing has been written yet
+	if _, err := cordon.OpenStage(p.Workspace, p.Stage); errors.Is(err, cordon.ErrNoStage) { // nothing has been written yet
 		p.Stage = ""
-		result, err = errand(ctx, p, "read", name, readScript, nil, args...)
 	}
+	result, err := errand(ctx, p, "read", name, readScript, nil, d.inside(full), strconv.Itoa(max(fromLine, 1)), strconv.Itoa(limit+1))
 	if err != nil {
 		return nil, err
 	}
@@ -202,11 +201,12 @@ func (d *Desk) roots() []string {
 	return roots
 }
 
-// errandPolicy is for Cordon's own scripts, which the rules about the caller's commands would refuse.
+// errandPolicy is for Cordon's own scripts, which the rules and the limits for the caller's commands could stop.
 func (d *Desk) errandPolicy() cordon.Policy {
 	p := d.policy
 	p.Check, p.Checks, p.AllowCommands, p.FailOn = false, cordon.Checks{}, nil, nil
 	p.HostPorts, p.Publish = nil, nil
+	p.Timeout, p.Memory, p.Procs = 2*time.Minute, 8*MaxFile, 64
 	return p
 }
 

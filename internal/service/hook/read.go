@@ -50,28 +50,27 @@ func (h *Hook) judgeRead(e *Event) (Answer, error) {
 
 func (h *Hook) holdsCredential(name string) bool {
 	for _, secret := range h.Policy.Secrets {
-		if secret.File != "" && paths.Within(load.Resolved(secret.File), name) && (name == load.Resolved(secret.File) || !withinAny(name, h.roots())) {
+		// A folder of the workspace that holds one is judged with the other hidden files.
+		if file := load.Resolved(secret.File); name == file || paths.Within(file, name) && !withinAny(name, h.roots()) {
 			return true
 		}
 	}
 	return false
 }
 
-// searches reports whether a search with this glob may read a file or folder. Only globs that end in a plain
-// *.EXT or *.{EXT,EXT} are understood; any other may.
+// searches reports whether a search with this glob may read a file or folder. Only a single glob that ends in
+// *.EXT or *.{EXT,EXT} is understood; any other may.
 func searches(glob, name string) bool {
-	_, endings, ok := strings.Cut(strings.TrimPrefix(glob, "**/"), "*.")
-	if braced := strings.HasPrefix(endings, "{") && strings.HasSuffix(endings, "}"); braced {
-		endings = endings[1 : len(endings)-1]
-	} else if strings.Contains(glob, ",") { // a list of globs
+	start, endings, _ := strings.Cut(glob, "*.")
+	list := []string{endings}
+	if strings.HasPrefix(endings, "{") && strings.HasSuffix(endings, "}") {
+		list = strings.Split(endings[1:len(endings)-1], ",")
+	}
+	if info, err := os.Lstat(name); err != nil || info.IsDir() || !madeOf(start, "/*._-") {
 		return true
 	}
-	info, err := os.Lstat(name)
-	if !ok || err != nil || info.IsDir() || strings.ContainsAny(endings, `*?[]{}\/`) || strings.ContainsFunc(glob, func(c rune) bool { return c <= ' ' || c > '~' || c == '!' }) {
-		return true
-	}
-	return slices.ContainsFunc(strings.Split(endings, ","), func(ending string) bool {
-		return strings.HasSuffix(strings.ToLower(name), "."+strings.ToLower(ending))
+	return slices.ContainsFunc(list, func(ending string) bool {
+		return ending == "" || !madeOf(ending, ".") || strings.HasSuffix(strings.ToLower(name), "."+strings.ToLower(ending))
 	})
 }
 

@@ -55,9 +55,11 @@ func follow(name string) (string, error) {
 	for rest := strings.Split(name, "/"); len(rest) > 0; {
 		next := filepath.Join(at, rest[0])
 		rest = rest[1:]
-		// What /proc/self leads to here is not what it leads to for the agent.
+		if next == "/proc" { // what /proc/self leads to here is not what it leads to for the agent
+			return next, nil
+		}
 		link, err := os.Readlink(next)
-		if err != nil || paths.Within(next, "/proc") {
+		if err != nil {
 			at = next
 			continue
 		}

@@ -72,14 +72,18 @@ func (h *Hook) consent(e *Event) Decision {
 func join(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		plain := word != "" && !strings.ContainsFunc(word, func(c rune) bool {
-			return (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9') && !strings.ContainsRune("/._-:,", c)
-		})
-		if quoted[i] = word; !plain {
+		if quoted[i] = word; word == "" || !madeOf(word, "/._-:,") {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}
 	return strings.Join(quoted, " ")
+}
+
+// madeOf reports whether a text has only ASCII letters, digits and these others.
+func madeOf(text, others string) bool {
+	return !strings.ContainsFunc(text, func(c rune) bool {
+		return (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9') && !strings.ContainsRune(others, c)
+	})
 }
 
 func withinAny(name string, dirs []string) bool {
