@@ -57,8 +57,12 @@ func rootCommand(args []string) *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
+	root.AddCommand(extraCommands...)
 	return root
 }
+
+// extraCommands are those that a build tag adds.
+var extraCommands []*cobra.Command
 
 // started is false for as long as an error can only be about the command line.
 var started bool

@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -31,6 +32,16 @@ func TestEachHostGetsItsOwnFix(t *testing.T) {
 		if err := explainStep(step, unix.EPERM); !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q in %q", want, err)
 		}
+	}
+}
+
+func TestThePackageShipsTheSameProfile(t *testing.T) {
+	shipped, err := os.ReadFile("../../release/apparmor")
+	if os.IsPermission(err) {
+		t.Skip("this user cannot read the checkout")
+	}
+	if want, _ := AppArmorProfile("/usr/bin/cordon"); string(shipped) != want {
+		t.Errorf("release/apparmor should be:\n%s", want)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon/cordon/internal/advice"
+	"github.com/cordon/cordon/internal/sandbox/filter"
 	"github.com/cordon/cordon/internal/sandbox/plan"
 )
 
@@ -68,6 +69,9 @@ func (r *run) addGVisor(p *plan.Plan, l *layout) error {
 		return err
 	}
 	guest := plan.Plan{Args: p.Args, Env: p.Env, Candidates: p.Candidates}
+	if guest.Filter, err = filter.Compile(filter.Options{Guest: true, FakeChown: true}); err != nil {
+		return err
+	}
 	l.put(node(plan.File, plan.GuestPlan, 0o444, guest.Encode()))
 	l.put(node(plan.File, runscBundle+"/config.json", 0o444, string(config)))
 	l.put(scratch(plan.RunscState, 0o700))

@@ -24,8 +24,8 @@ type Options struct {
 	WatchExecs bool
 	// NoMemoryFiles refuses memfd_create, whose files Landlock would let anyone execute.
 	NoMemoryFiles bool
-	// Runsc says that the filter goes around gVisor.
-	Runsc bool
+	// Runsc says that the filter goes around gVisor, and Guest that it goes inside, where nobody listens.
+	Runsc, Guest bool
 	// Host is set for a run without namespaces.
 	Host *Host
 }
@@ -95,7 +95,9 @@ func rules(o Options) []rule {
 	each(fail(unix.EPERM), privileged...)
 	all = append(all, narrowed()...)
 	for _, call := range append(plan.Renames(), plan.Links()...) {
-		handOver(call.Number)
+		if handOver(call.Number); o.Guest {
+			each(allow, call.Number)
+		}
 	}
 	if o.Runsc {
 		each(allow, forRunsc...)

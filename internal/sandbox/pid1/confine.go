@@ -116,20 +116,25 @@ func dropCapabilities(kept uint32) {
 	must("drop capabilities", errnoErr(errno))
 }
 
+func instructions(filter string) []syscall.SockFilter {
+	program := make([]syscall.SockFilter, len(filter)/syscall.SizeofSockFilter)
+	copy(unsafe.Slice((*byte)(unsafe.Pointer(&program[0])), len(filter)), filter)
+	return program
+}
+
+func loadFilter(program []syscall.SockFilter, flags uintptr) (listener int, err error) {
+	header := syscall.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
+	fd, _, errno := syscall.RawSyscall(kernel.SYS_SECCOMP, kernel.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&header)))
+	return int(fd), errnoErr(errno)
+}
+
 func (s *sandbox) installFilter() {
 	const everyThread = kernel.SECCOMP_FILTER_FLAG_TSYNC | kernel.SECCOMP_FILTER_FLAG_TSYNC_ESRCH
 	// Once we have taken a call over, a signal must not make the program try it a second time.
 	const listen = kernel.SECCOMP_FILTER_FLAG_NEW_LISTENER | kernel.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 
-	program := make([]syscall.SockFilter, len(s.Filter)/syscall.SizeofSockFilter)
-	copy(unsafe.Slice((*byte)(unsafe.Pointer(&program[0])), len(s.Filter)), s.Filter)
-	install := func(flags uintptr) (int, error) {
-		header := syscall.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
-		fd, _, errno := syscall.RawSyscall(kernel.SYS_SECCOMP, kernel.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&header)))
-		return int(fd), errnoErr(errno)
-	}
-
-	listener, err := install(everyThread | listen)
+	program := instructions(s.Filter)
+	listener, err := loadFilter(program, everyThread | listen)
 	if errors.Is(err, syscall.EBUSY) {
 		// Listeners do not nest. Notifications only emulate and explain, so those calls simply go through.
 		for i, instruction := range program {
@@ -137,7 +142,7 @@ func (s *sandbox) installFilter() {
 				program[i].K = kernel.SECCOMP_RET_ALLOW
 			}
 		}
-		_, err = install(everyThread)
+		_, err = loadFilter(program, everyThread)
 		listener = -1
 		tell(plan.Say(plan.Unobserved, 0))
 	}

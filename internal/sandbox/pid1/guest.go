@@ -7,14 +7,13 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
-	"unsafe"
 
 	"github.com/cordon/cordon/internal/sandbox/kernel"
 	"github.com/cordon/cordon/internal/sandbox/plan"
 )
 
 // Under gVisor, this executable is started once more, on gVisor's kernel, and becomes the program.
-// Nothing here confines anything.
+// It installs the usual filter there, so that less of that kernel is in reach too.
 
 func runGuest() {
 	p, ok := plan.Decode(string(head(kernel.AT_FDCWD, plan.GuestPlan, 8<<20)))
@@ -23,6 +22,9 @@ func runGuest() {
 	}
 	if errors.Is(kernel.StatWithFlags("/", kernel.AT_NO_AUTOMOUNT), syscall.EINVAL) {
 		mendStat()
+	}
+	if _, err := loadFilter(instructions(p.Filter), 0); err != nil {
+		leaveGuest("cannot install the system call filter: "+err.Error(), 125)
 	}
 	failure := error(syscall.ENOENT)
 	for _, file := range (&sandbox{Plan: p}).candidates() {
@@ -69,8 +71,7 @@ func mendStat() {
 			syscall.SockFilter{Code: syscall.BPF_RET, K: kernel.SECCOMP_RET_TRACE | stat[1]})
 	}
 	program = append(program, syscall.SockFilter{Code: syscall.BPF_RET, K: kernel.SECCOMP_RET_ALLOW})
-	header := syscall.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
-	_, _, _ = syscall.RawSyscall(kernel.SYS_SECCOMP, kernel.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&header)))
+	_, _ = loadFilter(program, 0)
 }
 
 func runTracer() {
