@@ -29,6 +29,7 @@ type analysis struct {
 	defined map[string]bool // the names of its own functions
 	// pythonRoots are the folders, beyond those above a file, in which Python modules are sought.
 	pythonRoots []string
+	rootsOf     map[string][]string
 	anyRoot     bool // the program changes sys.path
 
 	changed  bool
@@ -42,7 +43,7 @@ const maxPasses = 64
 func newAnalysis(ctx context.Context, rules Rules, program Program) *analysis {
 	a := &analysis{
 		ctx: ctx, rules: rules, files: newFiles(program.FS), dir: path.Clean(program.Dir), given: program.Findings,
-		units: map[string]*unit{}, named: map[string]bool{}, defined: map[string]bool{},
+		units: map[string]*unit{}, named: map[string]bool{}, defined: map[string]bool{}, rootsOf: map[string][]string{},
 	}
 	for _, source := range program.Sources {
 		a.addSource(source)
@@ -64,14 +65,27 @@ func (a *analysis) run() {
 			a.exceed(fmt.Sprintf("a name is passed on through more than %d aliases", maxPasses))
 		}
 		a.changed = false
-		for i := 0; i < len(a.reached) && a.err == nil; i++ { // the list grows
-			if u := a.reached[i]; u.file != nil {
-				(&evaluator{analysis: a, unit: u, library: u.lang.library()}).evaluateFile()
-			}
-			if a.err == nil {
-				a.err = context.Cause(a.ctx)
-			}
+		seen := map[*unit]bool{}
+		for i := 0; i < len(a.reached); i++ { // the list grows
+			a.evaluateAfterImports(a.reached[i], seen)
 		}
+	}
+}
+
+// evaluateAfterImports keeps an order in which one pass carries a value along a whole chain of modules.
+func (a *analysis) evaluateAfterImports(u *unit, seen map[*unit]bool) {
+	if seen[u] || u.file == nil {
+		return
+	}
+	seen[u] = true
+	for _, imported := range u.imported() {
+		a.evaluateAfterImports(imported, seen)
+	}
+	if a.err == nil {
+		a.err = context.Cause(a.ctx)
+	}
+	if a.err == nil {
+		(&evaluator{analysis: a, unit: u, library: u.lang.library()}).evaluateFile()
 	}
 }
 
@@ -101,6 +115,8 @@ type value struct {
 	// imported is the name that a local module was imported by, if a library may answer to it instead.
 	imported string
 }
+
+func isKind(k kind) func(value) bool { return func(v value) bool { return v.kind == k } }
 
 // values is a small set. One that was returned from a function is never changed.
 type values []value

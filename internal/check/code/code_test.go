@@ -137,7 +137,7 @@ func TestLimits(t *testing.T) {
 		case TypeScript:
 			refused = append(refused, nest("a ? (b) : c => ", "d", "", 60))
 		case JavaScript: // the quick scan takes the quote for the start of a string
-			refused = append(refused, "1; if (a) /'/; "+nest("[", "1", "]", 400_000))
+			refused = append(refused, "1; if (a) /'/; "+nest("[", "1", "]", 20_000), "1; if (a) /'/; "+nest("[']',", "1", "]", 100_000))
 		}
 		programs := []Program{inline(lang, head+nest("(", "1", ")", 150))}
 		for _, text := range refused {

@@ -1,6 +1,7 @@
 package code
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/cordon/cordon/internal/check/code/flow"
@@ -64,7 +65,7 @@ func (ev *evaluator) evaluateAs(e *flow.Expr, how use) values {
 // judge reports the values that must not be used in this way.
 func (ev *evaluator) judge(e *flow.Expr, all values, how use) {
 	for _, v := range all {
-		if v.kind == symbol || v.kind == perhaps && how == called {
+		if v.kind == symbol || v.kind == perhaps && how == called && !ev.library.Entries[v.name].Whole {
 			if effect := ev.effectOf(v.name); effect != "" {
 				ev.refuseEffect(e, v.name, effect, how)
 				continue
@@ -92,11 +93,11 @@ func (ev *evaluator) evaluate(e *flow.Expr) values {
 	case flow.Import, flow.ImportTop:
 		return ev.importModule(e.Name, e.Op == flow.ImportTop, e.Pos)
 	case flow.Member:
-		return ev.members(ev.evaluate(e.X), e.Name, e.Pos)
+		return ev.members(ev.object(e.X), e.Name, e.Pos)
 	case flow.Store:
 		ev.store(ev.evaluateAs(e.X, dropped), e.Name)
 	case flow.Index:
-		return ev.index(ev.evaluate(e.X), ev.evaluateAs(e.Args[0], dropped), e.Pos)
+		return ev.index(ev.object(e.X), ev.evaluateAs(e.Args[0], dropped), e.Pos)
 	case flow.Call:
 		return ev.call(e)
 	case flow.Concat:
@@ -108,6 +109,20 @@ func (ev *evaluator) evaluate(e *flow.Expr) values {
 		return result
 	}
 	return anything
+}
+
+// object evaluates what a member is taken from. A read of the environment is reported here, once: what it gives
+// is only a string.
+func (ev *evaluator) object(e *flow.Expr) values {
+	all := ev.evaluate(e)
+	for i, v := range all {
+		if v.kind == symbol && ev.effectOf(v.name) == library.Env && !ev.library.Entries[v.name].Whole {
+			ev.refuseEffect(e, v.name, library.Env, dropped)
+			all = slices.Clone(all)
+			all[i] = value{}
+		}
+	}
+	return all
 }
 
 // text makes a string. One that spells an internal name is refused, for there are many ways to look it up.
@@ -169,6 +184,9 @@ func (ev *evaluator) callOne(e *flow.Expr, callee value, args []values) (values,
 	switch {
 	case entry.Gives != "" && ev.library.Entries[entry.Gives].Role != 0:
 		return values{{kind: symbol, name: entry.Gives}}, 0
+	case callee.name == library.Constructor && len(args) > 0 && slices.ContainsFunc(args[0], isKind(text)):
+		ev.refuseEffect(e, entry.Gives, library.Eval, called)
+	case entry.Gives == library.AnyFunction && (len(args) == 0 || !slices.ContainsFunc(args[0], isKind(function))):
 	case entry.Gives != "":
 		return values{{kind: perhaps, name: entry.Gives}}, 0
 	case entry.Role == library.Imports:
@@ -187,7 +205,7 @@ func (ev *evaluator) callOne(e *flow.Expr, callee value, args []values) (values,
 		ev.getNamed(e, args)
 	case entry.Role == library.Inspects:
 		return anything, len(args)
-	case entry.Role == library.Namespace && len(args) == 0:
+	case entry.Role == library.Namespace && (len(args) == 0 || slices.ContainsFunc(args[0], isKind(foreign))):
 		ev.refuseEffect(e.X, callee.name, library.Unknown, called)
 	}
 	return anything, 0

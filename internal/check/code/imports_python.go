@@ -45,6 +45,7 @@ func (a *analysis) searchEverywhere() {
 		}
 	}
 	a.pythonRoots = slices.Sorted(maps.Keys(dirs))
+	clear(a.rootsOf)
 	for _, u := range a.units {
 		clear(u.resolved)
 	}
@@ -68,12 +69,23 @@ func (a *analysis) resolvePython(u *unit, name string, found *resolution) {
 	}
 	// A file beside another in a package is no top-level module, unless the other is run as a script.
 	roots := slices.DeleteFunc(upwards(u.dir), func(dir string) bool { return a.isPackage(dir) && dir != a.dir })
-	for _, root := range append(roots, a.pythonRoots...) {
+	first, _, _ := strings.Cut(name, ".")
+	for _, root := range append(roots, a.rootsWith(first)...) {
 		a.resolveBelow(root, name, name, found)
 	}
 	if len(found.modules) == 0 && found.opaque == "" && !u.standard[name] {
 		a.resolveBelow(u.dir, name, name, found)
 	}
+}
+
+// rootsWith returns those of pythonRoots that hold a top-level module.
+func (a *analysis) rootsWith(module string) []string {
+	roots, known := a.rootsOf[module]
+	if !known {
+		roots = slices.DeleteFunc(slices.Clone(a.pythonRoots), func(root string) bool { return !a.addModule(path.Join(root, module), &resolution{}) })
+		a.rootsOf[module] = roots
+	}
+	return roots
 }
 
 // resolveBelow seeks a dotted name in one folder.

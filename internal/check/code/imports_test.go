@@ -100,9 +100,9 @@ def total_%d(rows: list[dict], limit: int = 10) -> dict:
 		fmt.Fprintf(&body, function, i)
 	}
 	name := func(i int) string { return fmt.Sprintf("p%d/m%d.py", i/50, i) }
-	fsys := tree(name(count-1), deletes)
+	fsys := tree(name(count-1), deletes+"\nCOUNT = 0")
 	for i := range count - 1 {
-		text := fmt.Sprintf("import collections, json, os\nfrom p%d import (\n    m%d,\n)\n%s", (i+1)/50, i+1, &body)
+		text := fmt.Sprintf("import collections, json, os\nfrom p%d import (\n    m%d as m,\n)\nCOUNT = m.COUNT + 1\n%s", (i+1)/50, i+1, &body)
 		fsys[name(i)] = &fstest.MapFile{Data: []byte(text)}
 	}
 	return fsys

@@ -2,12 +2,15 @@ package code
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path"
+	"slices"
 
 	"github.com/cordon/cordon/internal/check/code/flow"
 	"github.com/cordon/cordon/internal/check/code/golang"
@@ -118,6 +121,11 @@ func (u *unit) parsed(file *flow.File, rejection *flow.Rejection) {
 	if file != nil {
 		u.vars = make([]values, file.Vars)
 	}
+}
+
+// imported returns the units that a unit imports, by name.
+func (u *unit) imported() []*unit {
+	return slices.SortedFunc(maps.Keys(u.imports), func(a, b *unit) int { return cmp.Compare(a.name, b.name) })
 }
 
 // addSource adds a place where checking starts.

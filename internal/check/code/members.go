@@ -109,7 +109,8 @@ func (ev *evaluator) member(object value, name string, pos flow.Pos) values {
 		if found, listed := ev.lookUp(object.name + "." + name); listed {
 			return found
 		}
-		if ev.library.Entries[object.name].Whole {
+		// Honest objects have attributes named socket or ssl.
+		if entry := ev.library.Entries[object.name]; entry.Whole && entry.Effect != library.Connect {
 			return values{{kind: perhaps, name: object.name + "." + name}}
 		}
 	case function:
@@ -138,7 +139,7 @@ func (ev *evaluator) symbolMember(object, name string) values {
 		return values{{kind: symbol, name: object}}
 	case entry.Whole:
 		return values{{kind: symbol, name: child}}
-	case ev.effectOf(object) != "": // os.environ.get is a use of os.environ
+	case ev.effectOf(object) != "": // fs.rm.call is a use of fs.rm
 		return values{{kind: symbol, name: object}}
 	case script && name == "constructor" && object != ev.library.Root:
 		found, _ := ev.lookUp(library.AnyFunction + ".constructor")
@@ -186,10 +187,13 @@ func (ev *evaluator) guess(object kind, name string) values {
 			return values{{kind: perhaps, name: method.Symbol}}
 		}
 	}
-	if object == foreign {
-		return values{{kind: foreign}}
+	switch {
+	case object != foreign:
+		return anything
+	case name == "__dict__" || strings.HasPrefix(name, "_") && !strings.HasSuffix(name, "_"):
+		return values{{kind: symbol, name: name}} // private, and so unknown
 	}
-	return anything
+	return values{{kind: foreign}}
 }
 
 // index returns the members that some keys name.
@@ -204,7 +208,7 @@ func (ev *evaluator) index(objects, keys values, pos flow.Pos) values {
 	}
 	for _, object := range objects {
 		if object.kind == symbol && !ev.library.Entries[object.name].Whole && ev.effectOf(object.name) != "" {
-			result = result.with(object) // process.env[name]
+			result = result.with(object) // sys.modules[name]
 		} else if name := ev.guardedIn(object); name != "" && object.kind != perhaps {
 			ev.doubt(pos, "which member of "+name+" this is cannot be known before running",
 				"Write the member's name out, with a branch for each if there are several.")

@@ -9,8 +9,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// Node's options that take the next word. Any other option is refused unless it is in nodeFlags, has its
-// value after "=", or looks like a switch: a wrong guess would take the value for the script.
+// Node's options that take the next word. One that is not listed here is refused: it may load code, or its
+// value may be taken for the script.
 const (
 	nodeLoads  = "-r --require --import --loader --experimental-loader"
 	nodeCode   = "-e --eval -p --print -pe"
@@ -28,8 +28,10 @@ func (n *namer) node(args []string, lang Lang) {
 	inline, tests := false, false
 	for _, o := range options {
 		switch {
-		case isOneOf(o.name, "-v --version -h --help -c --check"):
+		case isOneOf(o.name, "-v --version -h --help"):
 			return
+		case o.name == "-c" || o.name == "--check":
+			inline = true // the script is only parsed
 		case isOneOf(o.name, nodeCode) && isOneOf(o.value, nodeCode) && len(words) > 0: // -p -e CODE
 			n.addText("<-e>", words[0])
 			inline = true
@@ -40,9 +42,8 @@ func (n *namer) node(args []string, lang Lang) {
 			n.preload(o.value)
 		case o.name == "--test":
 			tests = true
-		case o.name == "--env-file" || o.name == "--run": // the first can set NODE_OPTIONS
-			n.unknownOption(o.name)
-		case o.value == "" && !isOneOf(o.name, nodeFlags) && !strings.HasPrefix(o.name, "--no-"):
+		case strings.HasPrefix(o.name, "--no-"), o.value != "" && matchesAny(o.name, []string{"--max[_\\-]*", "--stack[_\\-]*"}):
+		case o.name == "--env-file", !isOneOf(o.name, nodeFlags+" "+nodeValued): // the first can set NODE_OPTIONS
 			n.unknownOption(o.name)
 		}
 	}

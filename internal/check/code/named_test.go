@@ -43,6 +43,8 @@ func TestNamed(t *testing.T) {
 		"node --no-warnings a.js":                "a.js a.ts",
 		"node -r ./a.js -pe 1":                   "<--require> <-e>",
 		"node --odd a.js":                        "a.js a.ts unknown",
+		"node --max-old-space-size=9 a.ts":       "a.ts",
+		"node --test-global-setup=x a.ts":        "a.ts unknown",
 		"node -":                                 "unknown",
 		"node --test":                            "test/c.js web/b.test.ts",
 		"node --test web/*.ts":                   "web/b.test.ts",

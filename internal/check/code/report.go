@@ -43,6 +43,9 @@ func (ev *evaluator) refuseEffect(e *flow.Expr, name string, effect library.Effe
 		return
 	}
 	does, fix := describe(effect, ev.unit.lang)
+	if _, listed := ev.library.Entries[name]; !listed && effect == library.Unknown {
+		does = "is part of a library's insides, so what it does cannot be known before running"
+	}
 	message := spelled + " " + does
 	isName := e.Op == flow.Variable || e.Op == flow.Global || e.Op == flow.Either
 	if isName && e.Name != "" && e.Name != spelled {
@@ -51,9 +54,7 @@ func (ev *evaluator) refuseEffect(e *flow.Expr, name string, effect library.Effe
 	if how == passed && effect != library.Env && effect != library.Unknown {
 		message += ", and is passed on as a value"
 	}
-	// An alias's uses can be reported in its place, but nothing stands in for a read of the environment.
-	reserve := how == bound && (effect != library.Env || isName || e.Op == flow.Member && strings.HasSuffix(name, "."+e.Name))
-	ev.add(note{pos: e.Pos, rule: string(effect), message: message, fix: fix, symbol: name, reserve: reserve})
+	ev.add(note{pos: e.Pos, rule: string(effect), message: message, fix: fix, symbol: name, reserve: how == bound})
 }
 
 func describe(effect library.Effect, lang Lang) (does, fix string) {
@@ -211,7 +212,7 @@ func (a *analysis) importers() map[*unit]*unit {
 			importers[entry] = nil
 		}
 		for ; len(queue) > 0; queue = queue[1:] {
-			for _, next := range slices.SortedFunc(maps.Keys(queue[0].imports), func(a, b *unit) int { return cmp.Compare(a.name, b.name) }) {
+			for _, next := range queue[0].imported() {
 				if _, seen := importers[next]; !seen {
 					importers[next], queue = queue[0], append(queue, next)
 				}

@@ -110,8 +110,8 @@ func (r *reducer) literal(literal js.LiteralExpr) *flow.Expr {
 	case js.ImportToken:
 		e.Op, e.Name = flow.Global, "import"
 	case js.ThisToken:
-		if r.functions == 0 {
-			e.Op, e.Name = flow.Global, "this"
+		if r.functions == 0 { // the global object in a script, though not in a module
+			e.Op, e.X, e.Name = flow.Member, r.other(), "<this>"
 		}
 	}
 	return e

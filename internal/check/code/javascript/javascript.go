@@ -97,7 +97,7 @@ var (
 
 func transform(ctx context.Context, source []byte, loader api.Loader) (api.TransformResult, error) {
 	if abandoned.Load() >= mostAbandoned {
-		return api.TransformResult{}, errors.New("the JavaScript parser is still busy with code that it gave up on; restart this process")
+		return api.TransformResult{}, errors.New("the JavaScript parser is still busy with code that it gave up on; try again later, or restart this process")
 	}
 	done := make(chan api.TransformResult, 1)
 	watch := time.AfterFunc(patience, func() { abandoned.Add(1) })

@@ -13,7 +13,7 @@ import (
 // esbuild has no depth limit, takes up to 7 KiB of stack for a level, and a Go stack of over 512 MiB ends the
 // process. Each level takes an operator, so this count bounds the stack. Strings and comments count too: telling
 // them from code takes a parser, and a mistake here must not be fatal.
-const MaxOperators = 50_000
+const MaxOperators = 30_000
 
 // maxGuesses is how many "a ? (b) : c => d" may nest. Each doubles the time that TypeScript takes to parse.
 const maxGuesses = 8
@@ -22,10 +22,29 @@ func checkLimits(source []byte, typed bool) *flow.Rejection {
 	if offset, deep := tooDeep(source, typed); deep {
 		return flow.TooDeep(flow.LineAndColumn(source, offset))
 	}
+	if offset, deep := tooManyOpen(source); deep {
+		return flow.TooDeep(flow.LineAndColumn(source, offset))
+	}
 	if countOperators(source) > MaxOperators {
 		return &flow.Rejection{Limit: true, Message: fmt.Sprintf("the code has more than %d operators and brackets, which is too large to check", MaxOperators)}
 	}
 	return nil
+}
+
+// tooManyOpen counts brackets with no regard for quotes, and so sees those that a quote hides from tooDeep.
+func tooManyOpen(source []byte) (offset int, deep bool) {
+	open := 0
+	for i, b := range source {
+		switch b {
+		case '(', '[', '{':
+			if open++; open > 2*flow.MaxDepth {
+				return i, true
+			}
+		case ')', ']', '}':
+			open = max(open-1, 0)
+		}
+	}
+	return 0, false
 }
 
 func countOperators(source []byte) int {

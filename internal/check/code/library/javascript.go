@@ -9,7 +9,7 @@ import (
 // function, and a function's constructor is Function.
 const (
 	AnyFunction = "<function>"
-	constructor = "<constructor>"
+	Constructor = "<constructor>"
 )
 
 const javascriptDefaults = `
@@ -22,7 +22,7 @@ var JavaScript = sync.OnceValue(func() *Library {
 	l := newLibrary("globalThis", javascriptDefaults)
 	l.guard("globalThis process fs fs.promises module")
 	l.alias("globalThis", "globalThis.globalThis globalThis.global globalThis.window globalThis.self")
-	l.alias("globalThis", "globalThis.this") // at the top of a script
+	l.Borrowed["<this>"] = "globalThis" // how the front end marks a this outside any function
 	l.alias("module", "globalThis.module globalThis.require.main module.Module module.parent")
 	// node -e makes globals of the built-in modules.
 	for name := range strings.FieldsSeq("process fs child_process cluster worker_threads net tls http https http2 dgram dns vm repl inspector wasi") {
@@ -49,13 +49,14 @@ var JavaScript = sync.OnceValue(func() *Library {
 	l.effect(Eval, "", "process.dlopen worker_threads.Worker")
 	l.whole(Eval, "vm repl wasi")
 	l.alias(AnyFunction, "globalThis.Function.prototype")
-	l.alias("globalThis.Function", AnyFunction+".constructor "+constructor+".constructor")
-	l.Borrowed["constructor"] = constructor
-	l.gives("globalThis.Function", "", constructor) // so that only a call of what it built is refused
+	l.alias("globalThis.Function", AnyFunction+".constructor "+Constructor+".constructor")
+	l.Borrowed["constructor"] = Constructor
+	l.gives("globalThis.Function", "", Constructor) // so that only a call of what it built is refused
 	l.gives(AnyFunction, "globalThis", "Object.getPrototypeOf Reflect.getPrototypeOf")
 
 	l.effect(Unknown, "process", "binding mainModule")
-	l.effect(Unknown, "module", "constructor children paths load register registerHooks runMain prototype")
+	l.effect(Unknown, "module", "constructor children paths load register registerHooks runMain prototype _compile")
+	l.gives("module", "", "module")
 	l.effect(Unknown, "globalThis", "Deno Bun require.cache require.extensions")
 	l.effect(Unknown, "", "vitest.node")
 
@@ -63,7 +64,7 @@ var JavaScript = sync.OnceValue(func() *Library {
 	l.harmless("globalThis.require", "resolve")
 	l.gives("globalThis.require", "module", "createRequire")
 	l.role(Gets, "globalThis", "Reflect.get")
-	l.role(Inspects, "globalThis", "Object.keys Reflect.has console.log")
+	l.role(Inspects, "globalThis", "Object.keys Reflect.has")
 	l.role(Patches, "node:test", "mock.method")
 	l.alias("jest", "globalThis.jest globalThis.vi vitest.vi @jest.globals.jest")
 	l.role(Patches, "jest", "spyOn")

@@ -68,6 +68,7 @@ var Python = sync.OnceValue(func() *Library {
 	l.effect(Eval, "numpy", "ctypeslib testing.runstring testing.measure")
 	l.effect(Eval, "pandas", "eval read_pickle")
 	l.effect(Eval, "yaml", "unsafe_load unsafe_load_all UnsafeLoader Loader")
+	l.methods(Eval, "sqlite3.Connection", "load_extension", Method{After: "sqlite3"})
 	for module := range strings.FieldsSeq("pickle _pickle marshal dill cloudpickle") {
 		l.effect(Eval, module, "load loads Unpickler")
 	}
@@ -93,7 +94,7 @@ var Python = sync.OnceValue(func() *Library {
 	l.role(Patches, "pytest.MonkeyPatch", "setattr delattr")
 	l.alias("pytest.MonkeyPatch", "builtins.<monkeypatch>") // how reduce.py marks the fixture
 	l.role(GetsNamed, "operator", "attrgetter methodcaller")
-	l.role(Inspects, "", "builtins.isinstance builtins.issubclass builtins.dir builtins.print importlib.reload")
+	l.role(Inspects, "", "builtins.dir importlib.reload")
 	l.role(Namespace, "builtins", "vars")
 	return l
 })
