@@ -67,7 +67,7 @@ func (r *runner) startRecord() error {
 			r.recording.tripwires.Look(usedInArguments, path, strings.Join(args, " "))
 		}
 	}
-	r.spec.Missed, r.spec.Unlisted = r.recordingMissed(r.spec.Missed), r.recordingMissed(r.spec.Unlisted)
+	r.spec.Missed = r.recordingMissed(r.spec.Missed)
 	if r.policy.Record.Transcripts {
 		r.spec.Tap = func(stream string) io.Writer {
 			return record.Transcript(audit.Event{Kind: audit.KindStream, From: stream})

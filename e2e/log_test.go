@@ -243,6 +243,17 @@ func TestLogShowsALabelAsOneTimeline(t *testing.T) {
 	w.Cordon("log", "--kind", "denail").Exits(2).Says("did you mean denial?")
 }
 
+func TestLogHasATerminalsScreenButNoTypedPassword(t *testing.T) {
+	t.Parallel()
+	w := testenv.New(t)
+	c := openConsole(t, w, testenv.Binary, "run", "--transcripts", "--", "sh", "-c",
+		`echo name?; read name; stty -echo; echo password?; read password; echo "got ${#password}"`)
+	c.shows("name?").press("alice\r").shows("password?").press("typed-password\r").shows("got 14")
+	w.Check(c.command.Wait())
+	readLog(w).says(audit.KindStream, "terminal", "alice", "got 14")
+	wantNotInLog(w, "typed-password")
+}
+
 func TestLogTripwiresInAKeptHomeStayArmed(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "getent")

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -11,54 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/cordon/cordon/internal/advice"
-	"github.com/cordon/cordon/internal/policy"
 )
-
-const (
-	// DefaultTotal bounds all the records together, in bytes.
-	DefaultTotal = 2 << 30
-	// TotalVariable names the variable that sets another bound.
-	TotalVariable = "CORDON_LOG_SIZE"
-
-	tallyFile = "tally"
-	block     = 4 << 10
-)
-
-// Total returns the bound on all the records together, or policy.Unlimited.
-func Total() (int64, error) {
-	text := os.Getenv(TotalVariable)
-	if text == "" {
-		return DefaultTotal, nil
-	}
-	total, err := policy.ParseSize(text)
-	if err != nil {
-		return 0, advice.Input(fmt.Errorf("%s: %w", TotalVariable, err), "set it to a size such as 10G, or unset it")
-	}
-	return total, nil
-}
-
-func blocks(size int64) int64 { return size/block + 1 }
-
-// count adds a closed record to the tally, and prunes when that is over the bound. Pruning frees a
-// quarter, so it is rare. Its failure is not the run's: the next record tries again, and gc reports it.
-func (l *Log) count(size int64) {
-	tally, err := l.openTally()
-	if err != nil {
-		return
-	}
-	defer tally.Close()
-	_, _ = tally.Write(make([]byte, blocks(size)))
-	used, _ := tally.Seek(0, io.SeekCurrent)
-	if total, err := Total(); err == nil && total > 0 && used*block > total && lock(tally) == nil {
-		_, _ = l.prune(tally, Pruning{Total: total / 4 * 3})
-	}
-}
-
-func (l *Log) openTally() (*os.File, error) {
-	return openFile(filepath.Join(l.dir, tallyFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND)
-}
 
 // Pruning says which records to remove. A record that is still being written always stays.
 type Pruning struct {

@@ -80,8 +80,14 @@ func TestEveryTamperingIsFound(t *testing.T) {
 	for i := range whole {
 		changed := bytes.Clone(whole)
 		changed[i] ^= 1 << (i % 8)
-		want(fmt.Sprint("changing byte ", i), changed)
-		want(fmt.Sprint("cutting off at byte ", i), whole[:i])
+		for _, content := range [][]byte{changed, whole[:i]} {
+			if v := must(Check(bytes.NewReader(content))).Against(head); v.State != Broken {
+				t.Fatalf("changing byte %d, or cutting off there: %+v", i, v)
+			}
+			if i%20 == 0 {
+				want(fmt.Sprint("changing or cutting off at byte ", i), content)
+			}
+		}
 	}
 	lines := slices.Collect(bytes.Lines(whole))
 	for i := range lines {
@@ -121,8 +127,9 @@ func TestACrashAtAnyByteIsUnsealed(t *testing.T) {
 		t.Errorf("while it is open: %+v", v)
 	}
 	w.file.Close()
-	for i := range whole {
-		check(t, os.WriteFile(log.Path(someRun), whole[:i], 0o600))
+	check(t, os.WriteFile(log.Path(someRun), whole, 0o600))
+	for i := len(whole) - 1; i >= 0; i-- {
+		check(t, os.Truncate(log.Path(someRun), int64(i)))
 		if v := must(log.Verify(someRun)); v.State != Unsealed {
 			t.Fatalf("after %d bytes: %+v", i, v)
 		}
@@ -302,6 +309,22 @@ func TestRecordsKeepToTheTotalByThemselves(t *testing.T) {
 	everything.DryRun = false
 	if removed := must(log.Prune(everything)); removed != counted || !slices.Equal(must(log.IDs("")), []string{live.id}) {
 		t.Errorf("counted %+v, removed %+v", counted, removed)
+	}
+}
+
+func TestAmongManyRecordsOnlyTheOldestAreTouched(t *testing.T) {
+	t.Parallel()
+	log := In(t.TempDir())
+	var ids []string
+	for i := range 20 {
+		ids = append(ids, fmt.Sprintf("20240102-%02d0000-%08x", i/4, i))
+		must(begin(t, log, ids[i], Options{}).Seal())
+	}
+	tally := must(log.openTally())
+	defer tally.Close()
+	check(t, log.makeRoom(tally, 20*block, 12*block, 5))
+	if left := must(log.IDs("")); !slices.Equal(left, ids[11:]) || must(tally.Stat()).Size() != 9 || len(must(log.hours())) != 3 {
+		t.Errorf("left %v, with a tally of %d", left, must(tally.Stat()).Size())
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"html"
 	"io"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -98,7 +99,9 @@ func WriteHTML(w io.Writer, title string, verdicts []audit.Verdict, events iter.
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>%s</title><style>%s</style></head><body><h1>%[1]s</h1>
 `, text(title), style)
-	p.writeOverview(out, verdicts)
+	p.writeOverview(out, slices.SortedStableFunc(slices.Values(verdicts), func(a, b audit.Verdict) int {
+		return p.lanes[a.Run].first.Compare(p.lanes[b.Run].first)
+	}))
 	p.writeFilters(out)
 	fmt.Fprintf(out, "<table id=\"events\"><thead><tr><th>time (UTC)<th>record<th>kind<th>what happened</thead><tbody>\n%s</tbody></table></body></html>\n", p.rows.String())
 	return out.Flush()
