@@ -24,9 +24,9 @@ func (l *loop) prepareRuns() error {
 		l.runsAs, l.Name = "js", cmp.Or(l.Name, "main.ts")
 		l.runner.Policy.Env = append([]string{"NODE_OPTIONS=--enable-source-maps"}, l.Policy.Env...) // so that a trace has the model's lines
 	}
-	// The allowlists are for the model's code. The test is the operator's, and is only confined.
+	// The allowlists and second opinions are for the model's code. The test is the operator's, and is only confined.
 	l.tester = &job.Runner{Policy: l.runner.Policy, Languages: languages, Notify: l.Notify}
-	l.tester.Policy.Check, l.tester.Policy.AllowCommands = false, nil
+	l.tester.Policy.Check, l.tester.Policy.Checks, l.tester.Policy.AllowCommands = false, cordon.Checks{}, nil
 	if l.runsAs != "" {
 		language, err := languages.Lookup(l.runsAs)
 		if err != nil {

@@ -109,6 +109,7 @@ func TestProgramCannotChangeItsTest(t *testing.T) {
 	t.Parallel()
 	play(t, repair.Task{
 		Lang: "sh", Test: "sh test.sh", TestFiles: map[string]cordon.File{"test.sh": {Content: []byte("cat out.txt")}}, Fetch: []string{"*"},
+		Policy: cordon.Policy{Checks: cordon.Checks{Writes: []string{"*"}}},
 	},
 		turn{"echo true > test.sh", repair.StepTest, "out.txt"},
 		turn{reply: "echo done > out.txt"},

@@ -134,6 +134,9 @@ func (j *job) refuse(rule string, offset int, fix, format string, args ...any) {
 	if len(j.result.Findings) == maxFindings || slices.ContainsFunc(j.result.Findings, func(f Finding) bool { return f.Message == finding.Message }) {
 		return
 	}
+	if (rule == ruleSyntax || rule == ruleInvalid) && strings.Contains(j.sql, "\u00a0") { // pasted from a page, and invisible in the message
+		finding.Fix += "; a no-break space (U+00A0) does not separate words"
+	}
 	if offset >= 0 {
 		before := j.sql[:min(offset, len(j.sql))]
 		finding.Line = strings.Count(before, "\n") + 1

@@ -56,7 +56,7 @@ func (o *options) queryCommand() *cobra.Command {
 			"  cordon-sql query --db postgres://reader@localhost/shop --allow-table orders --format csv - < report.sql",
 	})
 	flags := command.Flags()
-	flags.StringVar(&o.format, "format", "table", "print the rows as `table`, csv or json")
+	flags.StringVar(&o.format, "format", "table", "print the rows in the `FORMAT` table, csv or json")
 	flags.Bool("csv", false, "short for --format csv")
 	flags.IntVar(&o.policy.MaxRows, "max-rows", sqlcheck.DefaultMaxRows, "stop after `N` rows")
 	flags.IntVar(&o.policy.MaxBytes, "max-bytes", sqlcheck.DefaultMaxBytes, "stop before the rows take more than `N` bytes")
@@ -67,7 +67,7 @@ func (o *options) queryCommand() *cobra.Command {
 func (o *options) withFlags(do func(context.Context, string) error, command *cobra.Command) *cobra.Command {
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVar((*string)(&o.policy.Dialect), "dialect", "", "read the statement as `sqlite` or postgres does (default: as --db suggests)")
+	flags.StringVar((*string)(&o.policy.Dialect), "dialect", "", "read the statement in the `DIALECT` sqlite or postgres (default: as --db suggests)")
 	flags.StringArrayVar(&o.tables, "allow-table", nil, "allow the table or view `NAME`; repeat it, or use commas")
 	flags.StringArrayVar(&o.functions, "allow-function", nil, "allow the function `NAME` besides the built-in list")
 	flags.StringVar(&o.policy.Database, "db", "", "use the SQLite file or PostgreSQL URL `DB` (default: $"+databaseVariable+")")
