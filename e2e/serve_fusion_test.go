@@ -139,11 +139,7 @@ func TestServeStaysFlatUnderLoad(t *testing.T) {
 			all.Go(func() {
 				for i := range each {
 					n := (round*clients+client)*each + i
-					// With verl's own time-outs at the full size.
-					request := jsonObject{"language": "bash", "code": "read -r n; echo $((n * 7))", "stdin": fmt.Sprintln(n)}
-					if !testenv.Large() {
-						request["compile_timeout"], request["run_timeout"] = 120, 120
-					}
+					request := fusionCode("bash", "read -r n; echo $((n * 7))", "stdin", fmt.Sprintln(n))
 					s.do("POST", "/run_code", request).is(200, "status=Success", fmt.Sprintln("run_result.stdout="+fmt.Sprint(n*7)))
 				}
 			})

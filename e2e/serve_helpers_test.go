@@ -39,7 +39,9 @@ func startServe(w *testenv.World, flags ...string) *served {
 	w.T.Helper()
 	w.Write(w.Dir+"/tmp/.keep", "")
 	w.Setenv("TMPDIR", w.Dir+"/tmp")
-	s := &served{World: w, process: w.Command(testenv.Binary, append([]string{"serve"}, flags...)...), transport: &http.Transport{MaxIdleConnsPerHost: 128}, header: http.Header{}}
+	process := exec.Command(testenv.Binary, append([]string{"serve"}, flags...)...) // a full-size test outlasts w.Command
+	process.Dir, process.Env = w.Workspace, w.Env
+	s := &served{World: w, process: process, transport: &http.Transport{MaxIdleConnsPerHost: 128}, header: http.Header{}}
 	stderr, err := s.process.StderrPipe()
 	w.Check(err)
 	w.Check(s.process.Start())

@@ -3,6 +3,7 @@
 package httpapi
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -36,6 +37,9 @@ type runRequest struct {
 }
 
 func parseRun(text []byte) (*runRequest, error) {
+	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		return nil, invalid("the body is not a JSON object; send one job in each request")
+	}
 	j, rest, err := batch.ParseJob(text)
 	if err != nil {
 		return nil, invalid("the request is not valid: %v", err)
