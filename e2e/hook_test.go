@@ -151,6 +151,17 @@ func TestHookKeepsTheWorkingFolder(t *testing.T) {
 	}
 }
 
+func TestHookChecksFromTheWorkingFolder(t *testing.T) {
+	t.Parallel()
+	w := testenv.New(t)
+	w.Write("sub/a.sh", "echo fine")
+	w.Write("a.sh", "sudo ls")
+	a := installHook(w, "--check")
+	a.bash("sh a.sh").Exits(125).Says("sudo")
+	a.bash("cd sub").OK()
+	a.bash("sh a.sh").Prints("fine")
+}
+
 func TestHookRunsBesideABackgroundCommand(t *testing.T) {
 	t.Parallel()
 	w := testenv.New(t)

@@ -93,6 +93,7 @@ func TestMCPToolsShareOneStage(t *testing.T) {
 	c.gives("check", jsonObject{"language": "sh", "code": "sudo ls"}, `"refuse"`, "sudo")
 	c.gives("run", jsonObject{"command": "echo 'sudo ls' > staged.sh; printf '\\033[2J'; seq 20000"}, `x1b[2J`, "bytes left out", `20000\n`)
 	c.gives("check", jsonObject{"path": "staged.sh"}, `"refuse"`, "staged.sh")
+	c.gives("check", jsonObject{"language": "sh", "code": "sh staged.sh"}, `"refuse"`, "sudo")
 
 	var calls sync.WaitGroup
 	for i := range 3 {
@@ -107,8 +108,8 @@ func TestMCPToolsShareOneStage(t *testing.T) {
 	if w.Read("old.txt") != "1\r\n2\r\nthree\r\n" || len(w.Read("turns.txt")) != 6 {
 		t.Errorf("applied %q and %q", w.Read("old.txt"), w.Read("turns.txt"))
 	}
-	if log := w.Cordon("log", "--all", "--kind", "call", "--json").OK().Stdout; strings.Count(log, `"class":"mcp"`) != 16 {
-		t.Errorf("the log lacks some of the 16 calls:\n%s", log)
+	if log := w.Cordon("log", "--all", "--kind", "call", "--json").OK().Stdout; strings.Count(log, `"class":"mcp"`) != 17 {
+		t.Errorf("the log lacks some of the 17 calls:\n%s", log)
 	}
 }
 
@@ -131,6 +132,9 @@ func TestMCPModelCannotApplyAcceptOrWiden(t *testing.T) {
 		c.refuses("read_file", jsonObject{"path": path}, "does not exist")
 	}
 	c.refuses("check", jsonObject{"path": ".env", "language": "sh"}, "does not exist")
+	if found := c.gives("check", jsonObject{"language": "sh", "code": "sh .env; sh link; sh .git/config"}, `"refuse"`); strings.Contains(found, `"file"`) {
+		t.Errorf("the check read one of the files: %s", found)
+	}
 	c.refuses("read_file", jsonObject{"path": "/dev/zero"}, "not a regular file")
 	c.refuses("write_file", jsonObject{"path": "../home/x", "content": ""}, "not inside the workspace")
 	c.refuses("write_file", jsonObject{"path": "tmp/x", "content": ""}, "out of the workspace")

@@ -6,8 +6,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"os"
 
 	"github.com/cordon/cordon"
+	"github.com/cordon/cordon/internal/audit"
+	"github.com/cordon/cordon/internal/mask"
 	"github.com/cordon/cordon/internal/stage"
 )
 
@@ -34,6 +37,17 @@ func (d *Desk) take(ctx context.Context) (release func(), err error) {
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
+}
+
+// hasStage is false until something has been written, and again once the user has applied it all.
+func (d *Desk) hasStage() bool {
+	_, err := cordon.OpenStage(d.policy.Workspace, d.policy.Stage)
+	return !errors.Is(err, cordon.ErrNoStage)
+}
+
+// masker is for what is read on the host, and so has passed through no run's mask.
+func (d *Desk) masker() *mask.Masker {
+	return mask.New(append(Secrets(d.policy), audit.SecretsIn(os.Environ())...)...)
 }
 
 // Command is a program to run from the top of the workspace.

@@ -5,11 +5,8 @@ package desk
 import (
 	"context"
 	"errors"
-	"os"
 	"strings"
 
-	"github.com/cordon/cordon/internal/audit"
-	"github.com/cordon/cordon/internal/mask"
 	"github.com/cordon/cordon/internal/stage"
 	"github.com/cordon/cordon/internal/stage/gate"
 	"github.com/cordon/cordon/internal/stage/review"
@@ -74,8 +71,7 @@ func (d *Desk) Diff(ctx context.Context, o DiffOptions) (*Diff, error) {
 	if err != nil && !text.full {
 		return nil, err
 	}
-	// The host's side of a diff has passed through no sandbox, and so through no mask.
-	shown := mask.New(append(Secrets(d.policy), audit.SecretsIn(os.Environ())...)...).String(text.String())
+	shown := d.masker().String(text.String())
 	if text.full {
 		shown = shown[:strings.LastIndexByte(shown, '\n')+1]
 	}

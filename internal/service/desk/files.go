@@ -80,7 +80,7 @@ func (d *Desk) read(ctx context.Context, name string, fromLine, limit int) (*Con
 	p := d.errandPolicy()
 	p.Writes, p.MaxOutput = cordon.WriteDiscard, 2*MaxFile // masking can lengthen the output
 	limit = min(limit, MaxFile)
-	if _, err := cordon.OpenStage(p.Workspace, p.Stage); errors.Is(err, cordon.ErrNoStage) { // nothing has been written yet
+	if !d.hasStage() {
 		p.Stage = ""
 	}
 	result, err := errand(ctx, p, "read", name, readScript, nil, d.inside(full), strconv.Itoa(max(fromLine, 1)), strconv.Itoa(limit+1))

@@ -42,9 +42,12 @@ func (s Shell) Run(ctx context.Context, p cordon.Policy, c cordon.Command) (*cor
 	if err != nil {
 		return nil, err
 	}
-	// A check looks for scripts from the run's own folder. In a nested repository, that would be another workspace.
+	// A check looks for scripts from the run's own folder. Outside a repository, or in a nested one, a run that
+	// started further down would have another workspace, so there the command itself must show the way.
 	if inner, err := workspace.Find("", s.StartIn, home()); err == nil && inner.Root == found.Root {
 		p.Workspace = inner.Dir
+	} else if last := len(c.Args) - 1; last > 0 && (p.Check || len(p.Checks.SecondOpinions) > 0) {
+		c.Args = append(slices.Clone(c.Args[:last]), join("cd", s.StartIn)+" || exit; "+c.Args[last])
 	}
 	report := &folderReport{to: c.Stderr, mark: []byte("\x00" + rand.Text())}
 	if sameFile(c.Stdout, c.Stderr) { // one writer keeps the two in order

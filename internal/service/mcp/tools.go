@@ -41,7 +41,7 @@ func (t tools) addTo(server *sdk.Server) {
 	}, t.run)
 	sdk.AddTool(server, &sdk.Tool{
 		Name: "check", Annotations: reads,
-		Description: "Compare code with the user's allowlists without running it. Give code and its language, or the path of a file.",
+		Description: "Compare code, and the files that it imports or runs, with the user's allowlists, without running it. Give code and its language, or the path of a file.",
 	}, t.check)
 	sdk.AddTool(server, &sdk.Tool{
 		Name: "read_file", Annotations: reads,
@@ -108,10 +108,15 @@ func notesOn(result *cordon.Result) (notes []string) {
 	if result.Error != "" {
 		note("%s", result.Error)
 	}
+	for _, finding := range some(result.Findings) {
+		note("%s; %s", finding, finding.Fix)
+	}
 	for _, denial := range some(result.Denials) {
-		if denial.Target == "timeout" {
+		switch {
+		case denial.Kind == "check": // the error and the findings tell it
+		case denial.Kind == "limit" && denial.Target == "timeout":
 			note("%s; timeout_seconds can raise that as far as the user's own limit", denial.Rule)
-		} else {
+		default:
 			note("denied %s: %s; only the user can change that: %s", denial.Target, denial.Rule, denial.Hint)
 		}
 	}
@@ -139,24 +144,16 @@ func (t tools) check(ctx context.Context, _ *sdk.CallToolRequest, in checkInput)
 	if (in.Code == "") == (in.Path == "") {
 		return nil, nil, advice.Input(errors.New("there is nothing to check, or two things"), "give either code or path")
 	}
-	if in.Path != "" {
-		// Findings quote the code, so the host must not be the one to open the file.
-		content, err := t.desk.Read(ctx, in.Path, 1, desk.MaxFile)
-		if err != nil {
-			return nil, nil, err
-		}
-		if content.Folder || content.Cut {
-			return nil, nil, advice.Input(fmt.Errorf("%s is a folder, or too large", escape.Name(in.Path)), "name one source file")
-		}
-		in.Code = cmp.Or(string(content.Data), "\n")
-	}
-	verdict, err := cordon.Check(ctx, t.desk.Policy(), cordon.Source{Lang: in.Language, Code: in.Code, Name: in.Path})
+	verdict, err := t.desk.Check(ctx, in.Language, in.Code, in.Path)
 	if err != nil {
 		return nil, nil, err
 	}
 	out := &checkOutput{Verdict: verdict.Verdict, Findings: []cordon.CheckFinding{}}
 	for _, finding := range verdict.Findings[:min(len(verdict.Findings), 5*maxListed)] {
 		finding.File, finding.Message, finding.Fix = visible(finding.File), visible(finding.Message), visible(finding.Fix)
+		for i, file := range finding.Chain {
+			finding.Chain[i] = visible(file)
+		}
 		out.Findings = append(out.Findings, finding)
 	}
 	return nil, out, nil
