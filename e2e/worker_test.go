@@ -98,7 +98,7 @@ func TestOneResultAJobThroughALostWorkerAndRestarts(t *testing.T) {
 
 func TestABatchSendsAgainWhatTheServerLost(t *testing.T) {
 	if !testenv.Large() {
-		t.Skip("this waits ten seconds; set CORDON_TEST_LARGE")
+		t.Skip("this waits for the batch to look for its jobs; set CORDON_TEST_LARGE")
 	}
 	f := startFleet(t, "")
 	check := numberedJobs(f.w, 4)

@@ -30,7 +30,7 @@ type batchProgress struct {
 func newBatchProgress() *batchProgress { return &batchProgress{began: time.Now()} }
 
 func (p *batchProgress) follow(b *batch.Batch, input *os.File) {
-	interval, onTerminal := 5*time.Second, isTerminal(os.Stderr)
+	interval, onTerminal := 5*time.Second, isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb"
 	if onTerminal {
 		interval = 250 * time.Millisecond
 	}

@@ -57,6 +57,7 @@ func (m *memo) get(ctx context.Context, key string, work func() (string, error))
 func (r *Runner) setUpPolicy(timeout time.Duration) cordon.Policy {
 	p := r.Policy
 	p.Timeout, p.Memory, p.Disk, p.Procs, p.MaxOutput, p.FailOn = timeout, 0, 0, 0, 0, nil
+	p.Check, p.Checks, p.AllowCommands = false, cordon.Checks{}, nil
 	return p
 }
 

@@ -58,6 +58,12 @@ func (r *Runner) Run(ctx context.Context, j Job) (*Result, error) {
 		result.Verdict = judge(result.Run, true, j.ExpectStdout)
 		return result, nil
 	}
+	if result.Run, err = r.check(ctx, j, s); err != nil {
+		return nil, err
+	} else if result.Run != nil {
+		result.Verdict = Verdict(cordon.Refused)
+		return result, nil
+	}
 	if len(s.language.Compile) > 0 {
 		if result.Compile, err = r.compile(ctx, j, s); err != nil {
 			return nil, err
@@ -116,6 +122,7 @@ type setting struct {
 	proof     string
 	cpus      int
 	keepCache bool
+	checked   bool // the sources have passed the policy's check
 }
 
 func (r *Runner) prepare(j Job) (s *setting, err error) {
@@ -221,10 +228,10 @@ func (r *Runner) startTool(ctx context.Context, p cordon.Policy, s *setting, tem
 }
 
 func (r *Runner) start(ctx context.Context, p cordon.Policy, s *setting, args []string, stdin []byte, fetch []string) (*cordon.Result, error) {
-	if program := r.locate(ctx, args[0]); program != args[0] {
-		args = append([]string{program}, args[1:]...)
+	p.Env, p.Check = environment(p, s.language), p.Check && !s.checked
+	if !p.Check { // whose allowlist knows programs by name
+		args = append([]string{r.locate(ctx, args[0])}, args[1:]...)
 	}
-	p.Env = environment(p, s.language)
 	command := cordon.Command{Args: args, Scratch: &cordon.Scratch{Files: s.files, Fetch: fetch, Cache: s.language.Cache, KeepCache: s.keepCache}}
 	if len(stdin) > 0 {
 		command.Stdin = bytes.NewReader(stdin)

@@ -145,3 +145,16 @@ func TestTheCompilerGetsTheSourcesBesideTheCode(t *testing.T) {
 	files := map[string]cordon.File{"zero.c": {Content: []byte("int zero() { return 0; }")}, "other/broken.c": {Content: []byte("(")}}
 	verdictOf(t, &Runner{Languages: Builtin()}, Job{Language: "c", Code: "int zero(); int main() { return zero(); }", Files: files}, Passed)
 }
+
+func TestACheckJudgesTheJobsCodeAndNotItsDriver(t *testing.T) {
+	testenv.Need(t, "python3")
+	const spawns = "import subprocess\nsubprocess.run(['true'])"
+	checked := &Runner{Languages: Builtin(), Policy: cordon.Policy{Check: true}}
+	verdictOf(t, &Runner{Languages: Builtin()}, Job{Language: "python_test", Code: spawns}, Passed)
+	for _, language := range []string{"python", "python_test"} {
+		verdictOf(t, checked, Job{Language: language, Code: "assert 1 + 1 == 2"}, Passed)
+		if got := verdictOf(t, checked, Job{Language: language, Code: spawns}, Verdict(cordon.Refused)); len(got.Run.Findings) == 0 {
+			t.Errorf("%s: the refusal has no reason", language)
+		}
+	}
+}

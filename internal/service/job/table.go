@@ -52,6 +52,9 @@ type Language struct {
 	Stdin string   `toml:"stdin" json:"stdin,omitempty"`
 	// Syntax exits with 0 if {file} parses. It may be unset.
 	Syntax []string `toml:"syntax" json:"syntax,omitempty"`
+	// Check names the validator that judges the sources when the policy asks for a check. It is for a language
+	// whose commands do not show the engine that code. Without it, the engine judges the commands.
+	Check string `toml:"check" json:"check,omitempty"`
 
 	// Cache names a build cache, which is filled by compiling the code in Warm before the first job.
 	Cache string `toml:"cache" json:"cache,omitempty"`

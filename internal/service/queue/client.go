@@ -36,7 +36,6 @@ type Client struct {
 
 	sent    atomic.Int64
 	waiting sync.Map // the subject of a job's result, to the channel of the call that waits for it
-	lonely  sync.Once
 }
 
 // NewClient refuses with live.ErrHalted during a halt, and a later halt fails every call to Execute with it.
@@ -88,7 +87,7 @@ func (c *Client) subscribe(ctx context.Context) (jetstream.Consumer, error) {
 
 // collect passes each result to the call that waits for it. One that nobody waits for is a second, and is dropped.
 func (c *Client) collect(consumer jetstream.Consumer) {
-	for c.alive.Err() == nil {
+	for warned := false; c.alive.Err() == nil; {
 		received := 0
 		if messages, err := consumer.Fetch(256, jetstream.FetchMaxWait(pullWait)); err == nil {
 			for message := range messages.Messages() {
@@ -100,6 +99,10 @@ func (c *Client) collect(consumer jetstream.Consumer) {
 			// The server may have lost the consumer. If it is away, the next round tries again.
 			if renewed, err := c.subscribe(c.alive); err == nil {
 				consumer = renewed
+			}
+			if !warned && c.unattended() {
+				warned = true
+				c.conn.notify("no worker is taking jobs from the queue %s; start one with `cordon worker --nats URL`", c.conn.name)
 			}
 		}
 	}
@@ -163,16 +166,17 @@ func (c *Client) lost(ctx context.Context, name string) bool {
 		_, err := stream.GetLastMsgForSubject(ctx, c.conn.subject(kind, name))
 		return errors.Is(err, jetstream.ErrMsgNotFound) || errors.Is(err, jetstream.ErrStreamNotFound)
 	}
-	if absent(c.jobs, kindJobs) {
-		return absent(c.results, kindResults)
+	return absent(c.jobs, kindJobs) && absent(c.results, kindResults)
+}
+
+// unattended reports whether jobs would wait in vain.
+func (c *Client) unattended() bool {
+	workers, err := c.jobs.Consumer(c.alive, workersConsumer)
+	if err != nil {
+		return errors.Is(err, jetstream.ErrConsumerNotFound)
 	}
-	c.lonely.Do(func() {
-		workers, err := c.jobs.Consumer(ctx, workersConsumer)
-		if errors.Is(err, jetstream.ErrConsumerNotFound) || err == nil && workers.CachedInfo().NumWaiting+workers.CachedInfo().NumAckPending == 0 {
-			c.conn.notify("no worker is taking jobs from the queue %s; start one with `cordon worker --nats URL`", c.conn.name)
-		}
-	})
-	return false
+	state := workers.CachedInfo()
+	return state.NumPending > 0 && state.NumWaiting+state.NumAckPending == 0
 }
 
 // Close withdraws the jobs that no worker has taken. What it cannot remove expires.

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cordon/cordon/internal/audit/live"
@@ -117,7 +118,8 @@ func (w *Worker) take(ctx context.Context) jetstream.Msg {
 		if err == nil {
 			return message
 		}
-		if _, err := w.join(ctx, true); err == nil && pull.Err() != nil {
+		idle := errors.Is(err, nats.ErrTimeout) || pull.Err() != nil
+		if _, err := w.join(ctx, true); err == nil && idle {
 			return nil
 		}
 	}
@@ -138,6 +140,10 @@ func (w *Worker) serve(ctx context.Context, message jetstream.Msg) error {
 	if report != nil {
 		report.Worker = w.Name
 		err = w.Conn.send(ctx, kindResults, strings.TrimPrefix(message.Subject(), w.Conn.subject(kindJobs, "")), envelope{Report: report})
+		if err != nil && ctx.Err() == nil { // a result that the server has no room for must not end every worker in turn
+			w.Conn.notify("%v", err)
+			err = errLater
+		}
 	}
 	stop()
 	switch {
@@ -156,7 +162,7 @@ func (w *Worker) serve(ctx context.Context, message jetstream.Msg) error {
 	return err
 }
 
-var errLater = errors.New("the job cannot start now")
+var errLater = errors.New("the job cannot be done now")
 
 func (w *Worker) execute(ctx context.Context, message jetstream.Msg) (*batch.Report, error) {
 	if about, err := message.Metadata(); err == nil && about.NumDelivered > maxDeliveries {
