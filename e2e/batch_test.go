@@ -85,7 +85,9 @@ func inBackground(w *testenv.World, program string, args ...string) background {
 	w.Check(err)
 	defer log.Close()
 	b := background{w.Command(program, args...), w, log.Name()}
-	b.Stderr = log
+	if b.Stderr = log; testenv.Large() { // which may outlast a command's usual minutes
+		b.Cancel, b.WaitDelay = nil, 0
+	}
 	w.Check(b.Start())
 	w.T.Cleanup(b.kill)
 	return b

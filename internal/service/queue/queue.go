@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"strings"
 	"time"
@@ -81,7 +82,11 @@ func Connect(o Options) (*Conn, error) {
 		nats.ReconnectBufSize(-1),
 		nats.DisconnectErrHandler(func(*nats.Conn, error) { c.notify("lost the connection to %s; trying again", servers) }),
 		nats.ReconnectHandler(func(*nats.Conn) { c.notify("connected to %s again", servers) }),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { c.notify("%v", err) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			if broken := new(net.OpError); !errors.As(err, &broken) { // which the lines above cover
+				c.notify("%v", err)
+			}
+		}),
 	)...)
 	if err != nil {
 		return nil, advice.Hint(fmt.Errorf("connect to %s: %w", servers, err), "%s", connectHint(err))
