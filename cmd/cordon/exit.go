@@ -38,7 +38,7 @@ func exitStatus(command *cobra.Command, err error) int {
 	err = blameUsage(command, err)
 	say("%s", oneLine(err.Error()))
 	switch {
-	case command.Name() == "run": // its lower statuses are the program's
+	case command.CommandPath() == "cordon run": // its lower statuses are the program's
 		return cordon.ExitRefused
 	case advice.IsInput(err):
 		return statusUsage

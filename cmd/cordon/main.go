@@ -30,7 +30,7 @@ func rootCommand(args []string) *cobra.Command {
 		SilenceUsage:  true,
 		PersistentPreRun: func(command *cobra.Command, _ []string) {
 			started = true
-			if command.Name() != "run" { // a run sweeps while its program starts
+			if command.CommandPath() != "cordon run" { // a run sweeps while its program starts
 				sandbox.Sweep()
 			}
 		},
