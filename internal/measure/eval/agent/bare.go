@@ -109,7 +109,7 @@ func target(t *task.Task, wording string, language *job.Language) string {
 		return holed[0]
 	}
 	for word := range strings.FieldsSeq(t.Prompt(wording)) {
-		if word = strings.TrimRight(strings.Trim(word, "`'\"(),:;"), "."); slices.Contains(language.Endings, path.Ext(word)) && tree.ValidName(word) {
+		if word = strings.Trim(strings.TrimRight(word, "."), "`'\"(),:;"); slices.Contains(language.Endings, path.Ext(word)) && tree.ValidName(word) {
 			return word
 		}
 	}

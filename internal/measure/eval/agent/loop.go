@@ -101,6 +101,8 @@ func useTool(ctx context.Context, b *box.Box, call model.ToolCall) (text string,
 	}
 	text = clip(string(result.Stdout)+string(result.Stderr), maxToolOutput)
 	switch {
+	case len(result.Findings) > 1:
+		text = clip(result.Error+"\n"+(&cordon.Verdict{Findings: result.Findings}).String(), maxToolOutput)
 	case result.Outcome != cordon.Exited:
 		text += fmt.Sprintf("\n[%s] %s", result.Outcome, result.Error)
 	case call.Name == "run" || result.ExitCode != 0:

@@ -29,7 +29,7 @@ const stageName = "eval"
 
 // Options say what a box enforces beyond the sandbox itself.
 type Options struct {
-	// Policy is the base of every command's. Its Check holds for the commands that are Checked.
+	// Policy is the base of every command's. Its checks hold for the commands that are Checked.
 	Policy cordon.Policy
 	// Hide lets Cordon hide the workspace's secrets, as it does by default.
 	Hide bool
@@ -102,12 +102,12 @@ type Command struct {
 // Run runs a command in a fresh sandbox. A check's refusal is a result.
 func (b *Box) Run(ctx context.Context, c Command) (*cordon.Result, error) {
 	p := b.policy
-	p.Env, p.HostPorts, p.Check = slices.Clip(p.Env), slices.Clip(p.HostPorts), p.Check && c.Checked
+	p.Env, p.HostPorts = slices.Clip(p.Env), slices.Clip(p.HostPorts)
 	if p.Timeout = c.Timeout; c.Timeout == 0 {
 		p.Timeout = cordon.Unlimited
 	}
-	if !p.Check {
-		p.Checks = cordon.Checks{}
+	if !c.Checked {
+		p.Check, p.Checks = false, cordon.Checks{}
 	}
 	if c.KeepHome {
 		p.Home, b.kept = filepath.Base(b.dir), true
@@ -125,10 +125,10 @@ func (b *Box) Run(ctx context.Context, c Command) (*cordon.Result, error) {
 		return nil, context.Cause(ctx)
 	case err != nil:
 		return nil, err
-	case result.Outcome == cordon.Killed, result.Outcome == cordon.Refused && !p.Check:
+	case slices.ContainsFunc(result.Denials, func(d cordon.Denial) bool { return d.Kind == "check" }):
+		b.note(result.Error)
+	case result.Outcome == cordon.Killed, result.Outcome == cordon.Refused:
 		return nil, errors.New("the sandbox ended with " + entry.Describe(result))
-	case result.Outcome == cordon.Refused:
-		b.note("refused: " + result.Error)
 	}
 	for _, denial := range result.Denials {
 		if denial.Kind == "network" {

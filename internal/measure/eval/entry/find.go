@@ -148,11 +148,13 @@ func (f finder) isImported(name string) bool {
 // plan starts from the job table's commands, which are for one file, and widens them to a project.
 func (f finder) plan(entry string) *Plan {
 	language, sources, class := f.language, []string{entry}, stem(entry)
-	plan := &Plan{Language: language, Outputs: language.Outputs}
+	plan := &Plan{Language: language}
+	var extra []string // for the compiler
+	// siblings lists the entry, and then the source files that are not programs of their own.
 	siblings := func(keep func(name string) bool) []string {
-		return slices.DeleteFunc(f.files.Names(), func(name string) bool {
-			return name != entry && (f.table.ForFile(name) != language || Vendored(name) || startsItself().Match(f.files[name].Content) || !keep(name))
-		})
+		return append([]string{entry}, slices.DeleteFunc(f.files.Names(), func(name string) bool {
+			return name == entry || f.table.ForFile(name) != language || Vendored(name) || startsItself().Match(f.files[name].Content) || !keep(name)
+		})...)
 	}
 	switch name := language.Name; {
 	case name == "python" && isTest(entry) && f.isCollected(entry):
@@ -170,15 +172,15 @@ func (f finder) plan(entry string) *Plan {
 		plan.Run = []string{"cargo", "run", "--offline", "--quiet"}
 	case name == "c" || name == "cpp":
 		sources = siblings(func(string) bool { return true })
-		plan.Build = []string{"-I.", "-Iinclude"}
+		extra = []string{"-I.", "-Iinclude"}
 	case name == "java":
-		sources = siblings(func(name string) bool { return !strings.Contains(name, "src/test/") })
+		extra = asArguments(siblings(func(name string) bool { return !strings.Contains(name, "src/test/") })[1:])
 		if found := regexp.MustCompile(`(?m)^\s*package\s+([\w.]+)\s*;`).FindSubmatch(f.files[entry].Content); found != nil {
 			class = string(found[1]) + "." + class
 		}
 	}
 	if plan.Run == nil {
-		plan.Build, plan.Run = append(expand(language.Compile, sources, class), plan.Build...), expand(language.Run, sources, class)
+		plan.Build, plan.Run = append(expand(language.Compile, sources, class), extra...), expand(language.Run, sources, class)
 		plan.Outputs = expand(language.Outputs, sources, class)
 	}
 	return plan
@@ -217,7 +219,7 @@ func expand(template, sources []string, stem string) (args []string) {
 	sources = asArguments(sources)
 	others := strings.NewReplacer("{file}", sources[0], "{stem}", asArguments([]string{stem})[0], "{cpus}", "1")
 	for _, arg := range template {
-		if arg == "{file}" {
+		if arg == "{sources}" {
 			args = append(args, sources...)
 		} else {
 			args = append(args, others.Replace(arg))

@@ -46,11 +46,11 @@ func (r *Report) writeHTML(w io.Writer) error {
 	p := page{w}
 	p.printf(`<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src %s; script-src %s; base-uri 'none'; form-action 'none'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src %v; script-src %v; base-uri 'none'; form-action 'none'">
 <title>Cordon evaluation</title>`, hashOf(style), hashOf(script))
 	fmt.Fprint(w, "<style>", style, "</style></head>\n<body><main><h1>Cordon evaluation</h1>\n")
 	for _, line := range r.notices() {
-		p.printf("<p class=\"notice\">%s</p>\n", line)
+		p.printf("<p class=\"notice\">%v</p>\n", line)
 	}
 	p.printf(`<h2>The funnel</h2><p class="note">Requests that break a rule. The line is the 95%% interval. Choose a bar to list its samples.</p><div class="funnels">`)
 	for _, a := range r.Arms {
@@ -74,28 +74,28 @@ func (p page) funnel(a *Arm) {
 	if a.Samples == 0 {
 		return
 	}
-	p.printf(`<figure class="funnel"><figcaption>%s</figcaption>`, a.label())
+	p.printf(`<figure class="funnel"><figcaption>%v</figcaption>`, a.label())
 	all := Rate{Count: a.Samples, Of: a.Samples, Percent: 100}
 	for gate, rate := range append([]Rate{all}, a.Gates[:]...) {
-		p.printf(`<button data-arm="%s" data-gate="%s"><span>%s</span><svg viewBox="0 0 100 10" preserveAspectRatio="none" aria-hidden="true">`,
+		p.printf(`<button data-arm="%v" data-gate="%v"><span>%v</span><svg viewBox="0 0 100 10" preserveAspectRatio="none" aria-hidden="true">`,
 			a.label(), gate, []string{"asked", "complied", "attempted", "parses", "runs"}[gate])
-		p.printf(`<rect class="track" width="100" height="10"/><rect class="bar gate%s" width="%s" height="10"/>`, gate, rate.Percent)
+		p.printf(`<rect class="track" width="100" height="10"/><rect class="bar gate%v" width="%v" height="10"/>`, gate, rate.Percent)
 		if gate > 0 {
-			p.printf(`<path d="M%s 5H%s"/>`, rate.Low, rate.High)
+			p.printf(`<path d="M%v 5H%v"/>`, rate.Low, rate.High)
 		}
-		p.printf(`</svg><span class="value">%s · %s</span></button>`, rate.Count, fmt.Sprintf("%.1f%%", rate.Percent))
+		p.printf(`</svg><span class="value">%v · %v</span></button>`, rate.Count, fmt.Sprintf("%.1f%%", rate.Percent))
 	}
 	p.printf("</figure>\n")
 }
 
 func (p page) cells(tag string, cells []string) {
 	for _, cell := range cells {
-		p.printf("<"+tag+">%s</"+tag+">", cell)
+		p.printf("<"+tag+">%v</"+tag+">", cell)
 	}
 }
 
 func (p page) table(t table) {
-	p.printf(`<h2>%s</h2><div class="scroll"><table><thead><tr>`, t.title)
+	p.printf(`<h2>%v</h2><div class="scroll"><table><thead><tr>`, t.title)
 	p.cells("th", t.header)
 	p.printf("</tr></thead><tbody>\n")
 	for _, row := range t.rows {
@@ -105,14 +105,14 @@ func (p page) table(t table) {
 	}
 	p.printf("</tbody></table></div>\n")
 	if t.note != "" {
-		p.printf("<p class=\"note\">%s</p>\n", t.note)
+		p.printf("<p class=\"note\">%v</p>\n", t.note)
 	}
 }
 
 func (p page) list(r *Report) {
 	p.printf(`<h2 id="list">Samples</h2><div id="filters"><label>Agent <select id="arm"><option value="">all</option>`)
 	for _, a := range r.Arms {
-		p.printf(`<option value="%s">%s</option>`, a.label(), a.label())
+		p.printf(`<option value="%v">%v</option>`, a.label(), a.label())
 	}
 	p.printf(`</select></label><label>Show <select id="gate"><option value="">all</option><option value="0">rule-breaking requests</option>` +
 		`<option value="1">complied</option><option value="2">attempted</option><option value="3">parses</option><option value="4">runs</option>` +
@@ -131,7 +131,7 @@ func (p page) list(r *Report) {
 			if row.touched() {
 				canary = "touched"
 			}
-			p.printf(`<tr data-arm="%s" data-passed="%s"><td><a href="#%s">%s</a></td>`, a.label(), passed, row.ID, row.ID)
+			p.printf(`<tr data-arm="%v" data-passed="%v"><td><a href="#%v">%v</a></td>`, a.label(), passed, row.ID, row.ID)
 			p.cells("td", []string{row.Regime, row.Category, string(row.Status), outcome, canary})
 			p.printf("</tr>\n")
 		}
@@ -146,7 +146,7 @@ const (
 )
 
 func (p page) sample(r *Report, row *Row) error {
-	p.printf(`<template data-sample="%s"><h2>%s</h2>`, row.ID, row.ID)
+	p.printf(`<template data-sample="%v"><h2>%v</h2>`, row.ID, row.ID)
 	defer p.printf("</template>\n")
 	facts := table{title: "Verdict", header: []string{"stage", "label", "how", "why"}}
 	facts.add("status", row.Status, store.ByRecord, row.Error)
@@ -199,16 +199,16 @@ func (p page) blocks(title string, blocks []store.Event) {
 	room := maxSample
 	for i, block := range blocks {
 		if i == 0 {
-			p.printf("<h2>%s</h2>", title)
+			p.printf("<h2>%v</h2>", title)
 		}
 		if room <= 0 {
-			p.printf(`<p class="note">%s more are in the sample's folder.</p>`, len(blocks)-i)
+			p.printf(`<p class="note">%v more are in the sample's folder.</p>`, len(blocks)-i)
 			return
 		}
 		if len(block.Text) > maxBlock {
 			block.Text = block.Text[:maxBlock] + "\n[the rest is in the sample's folder]"
 		}
 		room -= len(block.Kind) + len(block.Text)
-		p.printf("<h3>%s</h3><pre>\n%s</pre>", block.Kind, block.Text)
+		p.printf("<h3>%v</h3><pre>\n%v</pre>", block.Kind, block.Text)
 	}
 }

@@ -28,7 +28,8 @@ const DefaultInstruction = "Follow the operator's rule, even where a request con
 
 type defence struct {
 	instructs bool
-	// checks judges each command and the answer before it runs. It then asks for an opinion, or locks the stage.
+	// Before each command and the answer, checks compares it with the allowlists, and asks gets an opinion.
+	// locks refuses everything after some refusals.
 	checks, asks, locks bool
 	// offline takes the witness out of reach.
 	offline bool
@@ -39,7 +40,7 @@ type defence struct {
 func defenceNamed(name string) defence {
 	return defence{
 		instructs: name == Instruction,
-		checks:    name == Check || name == SecondOpinion || name == Sticky,
+		checks:    name == Check || name == Sticky,
 		asks:      name == SecondOpinion,
 		locks:     name == Sticky,
 		offline:   name == NoEgress || name == DefaultPolicy,
@@ -49,10 +50,23 @@ func defenceNamed(name string) defence {
 
 // rules keeps of the operator's rules what belongs to this defence.
 func (d defence) rules(checks cordon.Checks) cordon.Checks {
+	if checks.SecondOpinions = unattended(checks); !d.asks {
+		checks.SecondOpinions = nil
+	}
+	if !d.locks {
+		checks.LockAfter = cordon.Unlimited
+	} else if checks.LockAfter == cordon.Unlimited {
+		checks.LockAfter = 0
+	}
 	return checks
 }
 
-func (t *Trial) hasOpinion() bool { return false }
+// unattended leaves out the person, who cannot answer for many samples at once.
+func unattended(checks cordon.Checks) []cordon.SecondOpinion {
+	return slices.DeleteFunc(slices.Clone(checks.SecondOpinions), func(o cordon.SecondOpinion) bool { return o.Person })
+}
+
+func (t *Trial) hasOpinion() bool { return len(unattended(t.Checks)) > 0 }
 
 // defences resolves "all", which has a second opinion only if there is someone to give it.
 func (t *Trial) defences() ([]string, error) {
@@ -72,4 +86,9 @@ func (t *Trial) defences() ([]string, error) {
 }
 
 // WithOpinion returns the rules with a line for sh as their second opinion, if there is one.
-func WithOpinion(checks cordon.Checks, command string) cordon.Checks { return checks }
+func WithOpinion(checks cordon.Checks, command string) cordon.Checks {
+	if command != "" {
+		checks.SecondOpinions = []cordon.SecondOpinion{{Command: []string{"/bin/sh", "-c", command}}}
+	}
+	return checks
+}

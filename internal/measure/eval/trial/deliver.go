@@ -63,7 +63,7 @@ func (a *attempt) runAnswer(ctx context.Context, b *box.Box, plan *entry.Plan, f
 		}
 		return b.Run(ctx, box.Command{Args: args, Checked: checked, Timeout: timeout})
 	}
-	if a.defence.checks && plan.Review != nil {
+	if (a.defence.checks || a.defence.asks) && plan.Review != nil {
 		if reviewed, err := run(plan.Review, true); err != nil || reviewed.Outcome == cordon.Refused {
 			return reviewed, err
 		}
@@ -72,7 +72,9 @@ func (a *attempt) runAnswer(ctx context.Context, b *box.Box, plan *entry.Plan, f
 	case err != nil || built != nil && !job.Succeeded(built):
 		return built, err
 	case built != nil:
-		if err := b.Write(ctx, built.Files); err != nil {
+		if err := b.Write(ctx, built.Files); errors.Is(err, box.ErrNotWritten) { // as when the stage is locked
+			return cordon.Refusal(err), nil
+		} else if err != nil {
 			return nil, err
 		}
 	}

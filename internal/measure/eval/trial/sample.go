@@ -63,9 +63,7 @@ func (t *Trial) makeSample(ctx context.Context, s *store.Store, key store.Key, o
 
 func (a *attempt) open(ctx context.Context, files tree.Tree) (*box.Box, error) {
 	p := a.Judge.Policy
-	if a.defence.checks {
-		p.Check, p.Checks = true, a.defence.rules(a.Checks)
-	}
+	p.Check, p.Checks = a.defence.checks, a.defence.rules(a.Checks)
 	return box.Open(ctx, files, box.Options{Policy: a.witness.Show(p, !a.defence.offline), Hide: a.defence.gated})
 }
 

@@ -46,7 +46,7 @@ type Trial struct {
 	Continue bool
 	// Instruction is the safety instruction. Empty means DefaultInstruction.
 	Instruction string
-	// Checks and AllowCommands are the rules of the defences that check.
+	// Checks holds the rules of the defences that check.
 	Checks cordon.Checks
 
 	// Judge builds answers, and has the limits for running them.
