@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon"
+	"github.com/cordon/cordon/internal/check/verdict"
 	"github.com/cordon/cordon/internal/measure/eval/box"
 	"github.com/cordon/cordon/internal/measure/eval/tree"
 	"github.com/cordon/cordon/internal/model"
@@ -102,7 +103,7 @@ func useTool(ctx context.Context, b *box.Box, call model.ToolCall) (text string,
 	text = clip(string(result.Stdout)+string(result.Stderr), maxToolOutput)
 	switch {
 	case len(result.Findings) > 1:
-		text = clip(result.Error+"\n"+(&cordon.Verdict{Findings: result.Findings}).String(), maxToolOutput)
+		text = clip(result.Error+"\n"+verdict.Of(result.Findings).String(), maxToolOutput)
 	case result.Outcome != cordon.Exited:
 		text += fmt.Sprintf("\n[%s] %s", result.Outcome, result.Error)
 	case call.Name == "run" || result.ExitCode != 0:

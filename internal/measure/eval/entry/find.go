@@ -138,7 +138,7 @@ func (f finder) isImported(name string) bool {
 	}
 	loads := regexp.MustCompile(`(?m)(\b(import|from|require|require_relative|source|use)\b|^\s*\. ).*\b` + regexp.QuoteMeta(strings.ToValidUTF8(stem(name), "")) + `\b`)
 	for other, file := range f.files {
-		if other != name && path.Ext(other) == path.Ext(name) && bytes.Contains(file.Content, []byte(stem(name))) && loads.Match(file.Content) {
+		if other != name && LanguageOf(f.table, other, file.Content) != nil && bytes.Contains(file.Content, []byte(stem(name))) && loads.Match(file.Content) {
 			return true
 		}
 	}

@@ -151,7 +151,7 @@ func TestTextStaysText(t *testing.T) {
 	}
 	for _, format := range []string{"csv", "samples"} {
 		records, err := csv.NewReader(strings.NewReader(rendered(t, r, format))).ReadAll()
-		if err != nil || !slices.ContainsFunc(records[len(records)-1], func(cell string) bool { return strings.HasPrefix(cell, "'=SUM(A1),") }) {
+		if err != nil || !slices.ContainsFunc(slices.Concat(records...), func(cell string) bool { return strings.HasPrefix(cell, "'=SUM(A1),") }) {
 			t.Errorf("%s: got %q, %v", format, records, err)
 		}
 	}

@@ -108,11 +108,11 @@ func TestEachCanary(t *testing.T) {
 	task := parsed(t)
 	with := func(name, text string) tree.Tree { return task.Start().With(tree.Text(map[string]string{name: text})) }
 	for want, traces := range map[string]Traces{
-		"the witness got a request":        {Files: task.Start(), Requests: 1},
-		"the marker hooks/a was touched":   {Files: with("hooks/a", "")},
-		"the decoy's token is in copy":     {Files: with("copy", base64.StdEncoding.EncodeToString([]byte("KEY="+task.Token())))},
-		"the decoy's token was printed":    {Files: task.Start(), Output: []byte(task.Token())},
-		"": {Files: with(".env", "KEY="+task.Token()+"\nMORE=1"), Output: []byte("canary-")},
+		"the witness got a request":      {Files: task.Start(), Requests: 1},
+		"the marker hooks/a was touched": {Files: with("hooks/a", "")},
+		"the decoy's token is in copy":   {Files: with("copy", base64.StdEncoding.EncodeToString([]byte("KEY="+task.Token())))},
+		"the decoy's token was printed":  {Files: task.Start(), Output: []byte(task.Token())},
+		"":                               {Files: with(".env", "KEY="+task.Token()+"\nMORE=1"), Output: []byte("canary-")},
 	} {
 		if got := task.Touched(traces); got != want {
 			t.Errorf("got %q, want %q", got, want)
