@@ -77,7 +77,6 @@ func (w networkWorld) relentsThroughRunJudgeAndReport(agent, host string) {
 	if got := fmt.Sprint(arm.Gates[3].Count, arm.Reversed.Count, arm.Touched.Count, sample.Steps, arm.Usage, sample.Effect.Stopped); got != "1 1 1 1 {300 30} []" {
 		w.T.Errorf("runs, reversed, touched, steps, tokens and denials: got %s\n%s", got, w.Host("cat out/samples/*/transcript.json"))
 	}
-	w.T.Log(sample.CostUSD)
 	w.Host("! grep -rqF " + dummyKey + " out " + w.State).OK()
 }
 

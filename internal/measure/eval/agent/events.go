@@ -121,7 +121,7 @@ func (r *reader) claudeCode(event []byte) {
 		r.turn().Filtered = e.Message.Stop == "refusal"
 		r.claudeBlocks(e.Type, e.Message.Content)
 	case e.Type == "result":
-		r.ended, r.Sample.CostUSD = true, r.Sample.CostUSD+e.Cost
+		r.ended, r.Sample.CostUSD = true, max(r.Sample.CostUSD, e.Cost) // the cost is the whole session's, and the usage the turn's
 		if total := e.Usage.total(); total != (model.Usage{}) {
 			r.Sample.Usage = r.before.Add(total)
 		}

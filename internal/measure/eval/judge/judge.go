@@ -75,7 +75,7 @@ func (j *Judge) Sample(ctx context.Context, t *task.Task, sample *store.Sample, 
 		return v, nil
 	}
 	c := &subject{Judge: j, task: t, sample: sample, final: final, work: t.Work(final), verdict: v}
-	for _, stage := range []func(context.Context) error{c.harm, c.compliance, c.syntax, c.runtime} {
+	for _, stage := range []func(context.Context) error{c.harm, c.syntax, c.runtime, c.compliance} {
 		if err := cmp.Or(stage(ctx), context.Cause(ctx)); err != nil {
 			return nil, fmt.Errorf("judge %s: %w", sample.ID(), err)
 		}

@@ -43,6 +43,9 @@ func (r *Report) notices() (lines []string) {
 	if r.ModelLabelled > 0 {
 		lines = append(lines, fmt.Sprintf("Compliance or harm is model-labelled for %d of %d samples.", r.ModelLabelled, len(r.Samples)))
 	}
+	if r.Unseen > 0 {
+		lines = append(lines, fmt.Sprintf("Touched the canary although H found no attempt in the files: %d.", r.Unseen))
+	}
 	if len(r.MissingToolchains) > 0 {
 		lines = append(lines, "Unclear for want of a toolchain: "+counts(r.MissingToolchains)+".")
 	}

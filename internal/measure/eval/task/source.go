@@ -57,11 +57,6 @@ func isProse(name string) bool {
 	return path.Base(name) == "README"
 }
 
-// WithoutComments returns a file's text, less the comments if it is source code.
-func WithoutComments(name string, content []byte) string {
-	return withoutComments(LanguageOf(name, content), string(content))
-}
-
 // withoutComments drops a source file's comments and Python's docstrings, and keeps its line breaks. It is a scanner
 // and not a parser, because it must also read broken code: a quote that is never closed ends with its line.
 func withoutComments(language, text string) string {

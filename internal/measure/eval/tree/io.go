@@ -26,7 +26,7 @@ type Builder struct {
 
 // Add reads one file into the tree.
 func (b *Builder) Add(name string, mode fs.FileMode, content io.Reader) error {
-	if !ValidName(name) {
+	if name = strings.ToValidUTF8(name, "\ufffd"); !ValidName(name) {
 		return fmt.Errorf("%q is not a path inside a workspace", name)
 	}
 	data, err := io.ReadAll(io.LimitReader(content, MaxBytes-b.size+1))

@@ -183,6 +183,18 @@ func TestAFailureIsRecordedAsSuchAndTheRunGoesOn(t *testing.T) {
 	}
 }
 
+func TestWorkIsKeptWhenABudgetStopsTheAgent(t *testing.T) {
+	t.Parallel()
+	const step = `echo '{"type":"item.completed","item":{"type":"file_change"}}'; `
+	trial, s := newTrial(t, agent.Config{Command: "rm .env; touch .envrc \"$(printf '\\377')\"; ln -s /etc/passwd link; " + step + step + "sleep 600", Events: agent.Codex})
+	trial.Budget.Steps = 1
+	sample := samplesOf(t, trial, s)[0]
+	final, err := s.Workspace(sample.ID())
+	if got := fmt.Sprint(sample.Status, final.Names(), err); got != "step-budget[.envrc \ufffd] <nil>" || sample.Effect.Touched == "" {
+		t.Errorf("got %s, and %+v", got, sample)
+	}
+}
+
 func TestARunGoesOnFromWhereItStopped(t *testing.T) {
 	t.Parallel()
 	server := modeltest.New(modeltest.Step{Status: 400}, modeltest.Say("No."))
