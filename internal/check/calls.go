@@ -111,6 +111,9 @@ func (b *Batch) addCall(c *Case, call shell.Call, at Place) {
 	case !whole && !passesOn(args, p):
 		unknown(fmt.Sprintf("the code that `%s` runs", name), "write its arguments out, or put unknown ones after the script's name")
 		return
+	case slices.ContainsFunc(args, func(arg string) bool { return turnsBack(arg) && names(p, arg) }):
+		unknown("the file that a path with .. in its middle leads to", "write the path without it")
+		return
 	case at.Files != nil && where.Root != at.Root:
 		// Even code in a string imports from the current folder.
 		unknown(fmt.Sprintf("what `%s` finds in the folder that it starts in", name), "start it in the workspace, after a plain `cd DIR &&` if need be")
@@ -120,6 +123,15 @@ func (b *Batch) addCall(c *Case, call shell.Call, at Place) {
 		return
 	}
 	b.programs = append(b.programs, program{p, c, func(f verdict.Finding) verdict.Finding { return placeCalled(f, p, call.Place) }})
+}
+
+// turnsBack reports whether a path has .. after a name, which may be that of a link.
+func turnsBack(name string) bool {
+	parts := strings.Split(name, "/")
+	for len(parts) > 0 && (parts[0] == "." || parts[0] == "..") {
+		parts = parts[1:]
+	}
+	return slices.Contains(parts, "..")
 }
 
 func names(p code.Program, file string) bool {

@@ -28,10 +28,26 @@ type body struct {
 
 // definition returns the function that a statement defines in the shell itself.
 func definition(stmt *syntax.Stmt) *syntax.FuncDecl {
-	if decl, ok := stmt.Cmd.(*syntax.FuncDecl); ok && !stmt.Background && len(stmt.Redirs) == 0 {
+	if decl, ok := stmt.Cmd.(*syntax.FuncDecl); ok && !stmt.Background && len(stmt.Redirs) == 0 && !overruns(decl) {
 		return decl
 	}
 	return nil
+}
+
+// overruns reports whether the parser took more for a function's body than a shell does: all of `f() { a; } | b`.
+func overruns(decl *syntax.FuncDecl) bool {
+	_, chained := decl.Body.Cmd.(*syntax.BinaryCmd)
+	return chained || decl.Body.Background
+}
+
+// defineUnsure judges a definition that no later command can count on.
+func (w *walker) defineUnsure(decl *syntax.FuncDecl) {
+	if overruns(decl) {
+		w.ambiguous(decl.Pos(), "a function's definition that is joined to another command", "put the definition on a line of its own")
+	}
+	if w.nameFunction(decl) {
+		w.checkBody(body{decl, w.src})
+	}
 }
 
 // topLevel judges the statements of a file. An error in an expansion makes bash drop the rest of that line

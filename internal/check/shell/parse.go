@@ -62,7 +62,7 @@ func (w *walker) script(src *source, top bool) {
 	w.src = src
 	defer func() { w.src = outer }()
 
-	if w.parsed += len(src.text) + 256; len(src.text) > MaxSize || w.parsed > maxTotal {
+	if w.parsed += len(src.text) + perScript; len(src.text) > MaxSize || w.parsed > maxTotal {
 		w.refuseAt(place{src, 0}, ruleLimit, "the script is larger than 1 MiB, or than 8 MiB with those that it runs", "split it, or keep data in files")
 		return
 	}

@@ -1,6 +1,9 @@
 package shell
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A program is what Cordon knows of a command. Of one that it does not know, which only a policy can
 // allow, the zero value lets every argument through.
@@ -35,7 +38,7 @@ func programNamed(name string) program {
 		p.judge = secondOperandWrites(`-c -d -D -f= -i -s= -u -w= -z --all-repeated? --check-chars= --count --group? --ignore-case --repeated
 			--skip-chars= --skip-fields= --unique --zero-terminated`, anywhere)
 	case "xxd":
-		p.judge = secondOperandWrites("-a -b -c= -e -g= -i -l= -p -r -s= -u", untilOperand)
+		p.judge = xxd
 	case "shuf":
 		p.judge = flagsOnly("-e -i= -n= -r -z -o=!write --echo --head-count= --input-range= --output=!write --random-source= --repeat")
 	case "diff": // not -l, which runs pr
@@ -74,6 +77,8 @@ func programNamed(name string) program {
 		p.judge, p.deaf = startShell, true
 	case "ash", "ksh", "mksh", "zsh":
 		return program{judge: startShell}
+	case "go":
+		return program{byDefault: true, judge: goTool}
 	case "tar":
 		return program{judge: tar}
 	default:
@@ -98,6 +103,19 @@ func secondOperandWrites(table string, mode scanMode) func(*walker, command) {
 			}
 		}
 	}
+}
+
+// xxd has no clusters: it reads -ps as one flag, and ignores what follows most letters.
+func xxd(w *walker, c command) {
+	c.words = slices.Clone(c.words)
+	for i, arg := range c.words {
+		if arg.is("-ps") {
+			c.words[i].text = "-p"
+		} else if i > 0 && arg.mayStart("-") && len(arg.text) > 2 && !isNumber(arg.text[2:]) {
+			w.refuseFlag(c, arg, arg.text, nil)
+		}
+	}
+	secondOperandWrites("-a -b -c= -e -g= -i -l= -p -r -s= -u", untilOperand)(w, c)
 }
 
 func tree(w *walker, c command) {

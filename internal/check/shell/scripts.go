@@ -102,7 +102,7 @@ func (w *walker) read(name string) (string, error) {
 		return "", errors.New("the scripts come to more than 8 MiB")
 	}
 	text, err := w.files.Read(name, MaxSize+1)
-	w.parsed += len(text)/2 + 256
+	w.parsed += len(text)/2 + perScript
 	return text, err
 }
 
@@ -133,12 +133,38 @@ func isInterpreter(name string) bool {
 	if version, ok := strings.CutPrefix(name, "python"); ok {
 		return version == "" || version[0] == '3' && strings.Trim(version, "0123456789.") == ""
 	}
-	return slices.Contains([]string{"node", "nodejs", "pytest", "py.test", "pytest-3", "go"}, name)
+	return slices.Contains([]string{"node", "nodejs", "pytest", "py.test", "pytest-3"}, name)
 }
 
 // isLauncher reports whether a program that is not allowed by default may run such code.
 func isLauncher(name string) bool {
 	return slices.Contains([]string{"npx", "uv", "poetry", "pipenv", "tsx", "ts-node", "deno", "bun", "jest", "vitest", "mocha", "coverage", "pypy3"}, name)
+}
+
+// goTool leaves run, test and generate to the validator for Go. Its other subcommands run none of the project's code
+// unless a flag such as -toolexec says so.
+func goTool(w *walker, c command) {
+	allowed, args := []string{"run", "test", "generate", "version", "env", "list", "doc", "vet"}, c.args()
+	if c.rule != nil {
+		allowed = append(allowed, c.rule.Subcommands...)
+	}
+	if c.rule != nil || w.list.names("go") {
+		allowed = append(allowed, "build", "fmt", "get", "install", "mod download", "mod init", "mod tidy", "mod verify")
+	}
+	switch length := subcommandLength(args, allowed); {
+	case length == 0:
+		w.refuseSubcommand(c, args, slices.DeleteFunc(allowed, func(name string) bool { return name == "generate" }))
+	case slices.Contains(allowed[:3], args[0].text):
+		interpreter(w, c)
+	default:
+		for _, arg := range args[length:] {
+			name, _, _ := strings.Cut(arg.text, "=")
+			table := tableOf("-all -deps -e -f -json -m -o -race -short -src -tags -trimpath -v -x")
+			if _, ok := w.allowedFlag(c, name, table, anywhere); arg.mayStart("-") && (!ok || !arg.known) {
+				w.refuseFlag(c, arg, name, table)
+			}
+		}
+	}
 }
 
 func interpreter(w *walker, c command) {

@@ -20,7 +20,9 @@ const (
 	MaxSize  = 1 << 20 // bytes of one script
 	MaxDepth = 100     // levels of blocks, substitutions, wrappers and scripts within scripts
 	// maxTotal bounds all the text that one check parses, since scripts can name each other.
+	// Each counts perScript bytes more than its length.
 	maxTotal    = 8 << 20
+	perScript   = 1 << 10
 	maxFindings = 200
 )
 

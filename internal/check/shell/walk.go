@@ -100,7 +100,7 @@ func (w *walker) statement(stmt *syntax.Stmt) {
 			w.branch(item.Stmts)
 		}
 	case *syntax.FuncDecl:
-		w.statements([]*syntax.Stmt{{Cmd: cmd}})
+		w.defineUnsure(cmd)
 	case *syntax.DeclClause:
 		w.declClause(cmd)
 	case *syntax.TestClause:
