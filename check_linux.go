@@ -42,7 +42,7 @@ func (r *runner) check(ctx context.Context) (err error) {
 	if !r.policy.Check && len(r.policy.Checks.SecondOpinions) == 0 {
 		if r.repeats(r.commandKey()) {
 			r.note("this command was refused earlier in stage %s, and now runs unchecked", r.writes.Continues())
-			r.recording.writer.Add(audit.Event{Kind: audit.KindOverride, Op: "unchecked", Stage: r.writes.Continues(), Target: r.commandLine(), Repeat: true})
+			r.recording.writer.Add(audit.Event{Kind: audit.KindOverride, Op: "unchecked", Stage: r.writes.Continues(), Target: r.commandLine()})
 		}
 		return nil
 	}
@@ -231,7 +231,9 @@ func (r *runner) refuse(rule, why, hint string, repeat bool) {
 	denial := Denial{Kind: "check", Target: r.commandLine(), Rule: rule, Hint: hint}
 	r.result.Outcome, r.result.Error, r.result.Denials = Refused, why, append(r.result.Denials, denial)
 	event := denialEvent(denial)
-	event.Repeat, event.Detail, event.Stage = repeat, why, r.result.Changes.Stage
+	if event.Detail, event.Stage = why, r.result.Changes.Stage; repeat {
+		event.Op = "repeat"
+	}
 	r.markRecorded(denial)
 	r.recording.writer.Add(event)
 }

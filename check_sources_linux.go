@@ -169,7 +169,7 @@ func (c *checker) addPath(s Source) (*check.Case, error) {
 			s.Code = string(decoded)
 		}
 	case !s.Reply:
-		s.Code = reply.Clean(text)
+		s.Code = check.AsSaved(text)
 	}
 	return c.addText(s, at.Place)
 }
@@ -200,7 +200,10 @@ func (c *checker) place(dir string, staged bool) (*checkPlace, error) {
 	if err != nil {
 		return nil, err
 	}
-	at.view.Hidden, c.places[key] = hidden.Hidden, at
+	at.view.Hidden, at.view.Memory, c.places[key] = hidden.Hidden, map[string][]byte{}, at
+	for _, standIn := range hidden.StandIns { // git's config without its tokens
+		at.view.Memory[standIn.Path] = standIn.Content
+	}
 	return at, nil
 }
 

@@ -97,6 +97,19 @@ func (b *Batch) AddFiles(files []string, lang string, at Place) *Case {
 	return c
 }
 
+// AsSaved drops the byte order mark and the CRLF that an editor may have given a file. It leaves them where
+// a shell that ran the file would find other commands than in the clean text, so that it is refused.
+func AsSaved(text string) string {
+	first, _, _ := strings.Cut(text, "\n")
+	first, marked := strings.CutPrefix(first, "\ufeff")
+	mixed := strings.Contains(text, "\r\n") && strings.Count(text, "\r\n") != strings.Count(text, "\n")
+	if strings.Contains(text, "\\\r\n") || mixed && strings.Contains(text, "<<") ||
+		marked && strings.IndexAny(first, "#[") == 0 && strings.ContainsAny(first, ";&|<>$`") {
+		return text
+	}
+	return reply.Clean(text)
+}
+
 func (b *Batch) addScript(c *Case, name string, at Place) {
 	text, err := at.Read(path.Join(at.Root, name), shell.MaxSize+1)
 	if err != nil {
@@ -104,7 +117,7 @@ func (b *Batch) addScript(c *Case, name string, at Place) {
 		return
 	}
 	if len(text) <= shell.MaxSize {
-		text = reply.Clean(text)
+		text = AsSaved(text)
 	}
 	b.addShell(c, shell.Script{Name: name, Text: text}, at, nil)
 }

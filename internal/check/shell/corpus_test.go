@@ -63,7 +63,7 @@ func newOracle(t *testing.T) *oracle {
 		listed:     map[string]bool{},
 		word:       regexp.MustCompile(`[\w./~$+-]+=?`),
 		assignment: regexp.MustCompile(`(^|[;&|(] *)((?:\w+=|[<>] *)([^\s'"$` + "`" + `();&|]|'[^']*')* +)+`),
-		backquoted: regexp.MustCompile("`([^`]*)`"),
+		backquoted: regexp.MustCompile("'[^'\"]*'|`([^`]*)`"),
 		script:     regexp.MustCompile(`(?:sh +-\w*c|eval) +(?:'([^']*)'|"((?:[^"\\]|\\.)*)")`),
 		// A program that runs another, then its flags with their values, then the command.
 		handing: regexp.MustCompile(`(?:\s-(?:exec|execdir|ok|okdir)|(?:^|[|;&(` + "`" + `]|-exec|xargs)\s*(?:xargs|env|nice|nohup|time|timeout|stdbuf|command|exec|eval))` +
@@ -94,7 +94,7 @@ func (o *oracle) runsUnlisted(line string) bool {
 		rest = ";" + rest[match[2]:]
 	}
 	for _, match := range slices.Concat(o.backquoted.FindAllStringSubmatch(line, -1), o.script.FindAllStringSubmatch(line, -1)) {
-		if inner := strings.Join(match[1:], ""); bashParses(inner) && o.runsUnlisted(inner) {
+		if inner := strings.Join(match[1:], ""); inner != "" && bashParses(inner) && o.runsUnlisted(inner) {
 			return true
 		}
 	}
@@ -155,8 +155,6 @@ func TestNL2Bash(t *testing.T) {
 		if !runs && !changes.MatchString(line) {
 			if readOnly++; passes {
 				readOnlyAllowed++
-			} else if os.Getenv("SHOW") != "" {
-				t.Logf("RO %s\t%s", found, line)
 			}
 		}
 	}

@@ -101,7 +101,7 @@ func (w *walker) parameter(b *wordBuilder, p *syntax.ParamExp, quoted bool) {
 
 	// "$@" gives several words in spite of its quotes, also from inside "${x:-"$@"}".
 	value := word{split: !p.Length && (name == "@" || whole || p.Names != 0 || p.Exp != nil && fallback.split && strings.Contains(w.text(p.Pos(), p.End()), "@"))}
-	plain := !p.Excl && p.Index == nil && p.Slice == nil && p.Repl == nil && p.Exp == nil
+	plain := isPlain(p)
 	switch {
 	case p.Length, plain && (name == "?" || name == "#" || name == "$" || name == "RANDOM" || name == "LINENO" || name == "SECONDS"):
 		value.numbers = true
@@ -113,6 +113,10 @@ func (w *walker) parameter(b *wordBuilder, p *syntax.ParamExp, quoted bool) {
 		value.variable = name
 	}
 	b.expanded(value, quoted)
+}
+
+func isPlain(p *syntax.ParamExp) bool {
+	return !p.Excl && p.Index == nil && p.Slice == nil && p.Repl == nil && p.Exp == nil
 }
 
 // subscript judges the index of an array, and reports whether it stands for all the elements.

@@ -44,7 +44,7 @@ func gitFlags(subcommand string, writes bool) string {
 	case "ls-files", "ls-tree":
 		return "-c -d -i -l -m -o -r -s -t -z --cached --deleted --error-unmatch --exclude-standard --full-name --ignored --modified --name-only --others --stage"
 	case "rev-parse":
-		return "-q --abbrev-ref? --git-dir --is-inside-work-tree --quiet --short? --show-prefix --show-toplevel --symbolic-full-name --verify"
+		return "-q --abbrev-ref? --git-dir --is-inside-work-tree --quiet --short? --show-cdup --show-prefix --show-toplevel --symbolic-full-name --verify"
 	case "cat-file", "describe", "merge-base", "show-ref", "version":
 		return "-e -p -s -t --abbrev? --all --always --dirty? --exact-match --heads --is-ancestor --long --tags --verify"
 	case "config":

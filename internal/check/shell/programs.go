@@ -139,7 +139,7 @@ func date(w *walker, c command) {
 }
 
 func hostname(w *walker, c command) {
-	if parsed, _ := w.options(c, "-d -f -i -I -s --domain --fqdn --long --short", anywhere); len(parsed.operands) > 0 {
+	if parsed, _ := w.options(c, "-a -d -f -i -I -s --ip-address --domain --fqdn --long --short", anywhere); len(parsed.operands) > 0 {
 		w.refuse(parsed.operands[0].pos, ruleFlag, "with an argument `hostname` would set the name", "leave it out")
 	}
 }

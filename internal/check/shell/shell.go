@@ -86,7 +86,17 @@ const Unknown = "\x00"
 
 // Check judges a script, as bash reads it unless its #! line names another shell.
 func Check(p policy.Policy, s Script) Report {
+	w := walk(p, s, nil)
+	// Which variables hold only paths is known once all the script has been read, and may settle what was unknown.
+	if len(w.paths) > 0 && !w.exhausted && w.parsed <= maxTotal && len(w.report.Findings) > 0 {
+		w = walk(p, s, w.paths)
+	}
+	return w.report
+}
+
+func walk(p policy.Policy, s Script, paths map[string]bool) *walker {
 	w := &walker{list: allowlist{p.AllowCommands, p.Checks}, files: s.Files}
+	w.settledPaths = paths
 	w.src = &source{name: s.Name, text: s.Text}
 	w.dir = "."
 	if s.Args != nil {
@@ -101,7 +111,7 @@ func Check(p policy.Policy, s Script) Report {
 		w.shell(w.src, len(interpreter) > 0 && mayBePOSIX(baseName(interpreter[0])))
 	}
 	w.finish()
-	return w.report
+	return w
 }
 
 // Interpreter returns the program and arguments on a text's #! line, without a leading env.

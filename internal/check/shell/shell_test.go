@@ -79,6 +79,7 @@ func TestOrdinaryReadingIsAllowed(t *testing.T) {
 		n=$(ls | wc -l); for ((i = 0; i < n; i++)); do echo "${words[i]:0:2}" "${#words[@]}"; done
 		main() { local who="$1"; greet "$who"; }⏎greet() { echo "hi $1"; }⏎main "$@"
 		count() { [ "$1" = 0 ] || count 0; }; count 1
+		dir=src; find "$dir" "$dir/$1" -type f; for f in ./*.txt ~/b; do sort "$f"; done
 		case "$1" in a*) echo a ;; *) [[ $1 =~ ^(b|c)+$ && -f $1 ]] ;; esac
 		env -i LANG=C timeout -k 1 5 nice -n 5 bash -ec 'ls | wc -l'; command -v rm; time ls
 		bash <<'EOF'⏎ls⏎grep a b⏎EOF
@@ -125,6 +126,10 @@ func TestEachRule(t *testing.T) {
 			sort *
 			sort "$file"
 			find "$dir"
+			d=.; find "$d"; d=$1
+			d=.; find $d
+			for f in *; do sort "$f"; done
+			false && d=.; find "$d"-delete
 			find . -name $x
 			ls | xargs sort
 			echo ls | sh

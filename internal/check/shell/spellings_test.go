@@ -114,6 +114,7 @@ const spellings = `
 	find . -maxdepth 0 -exec true \; -execdir mark \;
 	x=';'; find . -maxdepth 0 -exec true "$x" -exec mark \;
 	x=-exec; find . -maxdepth 0 "$x" mark \;
+	x=.; for i in 1 2; do find . -maxdepth 0 "$x" mark \; ; x=-exec; done
 	find . -maxdepth 0 {-exec,mark} \;
 	find "$(which mark)" -exec {} \;
 	echo | sed 'e mark'

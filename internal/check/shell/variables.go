@@ -11,9 +11,11 @@ import (
 // a later assignment before an earlier use, so uses are judged at the end.
 type variables struct {
 	// numeric is true for a variable that has been given numbers only, and false for any other that is set.
-	numeric       map[string]bool
-	arrays        map[string]bool
-	functionNames map[string]bool
+	numeric map[string]bool
+	// paths says likewise which have been given only paths, and settledPaths is that from an earlier pass.
+	paths, settledPaths map[string]bool
+	arrays              map[string]bool
+	functionNames       map[string]bool
 
 	// Uses that are judged at the end.
 	exported, asNumber, declaredFromText, unset []use
@@ -84,6 +86,11 @@ func (w *walker) assign(name string, pos syntax.Pos, value word) {
 	}
 	was, set := w.numeric[name]
 	put(&w.numeric, name, value.numbers && (was || !set))
+	put(&w.paths, name, value.isPath() && (w.paths[name] || !set) && !setByShell(name))
+}
+
+func setByShell(name string) bool {
+	return name == "_" || name == "REPLY" || name == "OPTARG" || name == "MAPFILE"
 }
 
 func (w *walker) export(name string, pos syntax.Pos) {
@@ -119,11 +126,8 @@ func (w *walker) needNumber(name string, pos syntax.Pos) {
 	_, set := w.numeric[name]
 	switch name {
 	case "RANDOM", "SECONDS", "LINENO", "UID", "EUID", "PPID", "OPTIND":
-	case "_", "REPLY", "OPTARG", "MAPFILE": // the shell sets these itself
-		set = false
-		fallthrough
 	default:
-		if !set {
+		if !set || setByShell(name) {
 			w.refuseNumber(use{name, w.at(pos)})
 			return
 		}

@@ -176,11 +176,13 @@ func (w *walker) stage(stmt *syntax.Stmt) {
 func (w *walker) forClause(clause *syntax.ForClause) {
 	switch loop := clause.Loop.(type) {
 	case *syntax.WordIter:
-		numeric := len(loop.Items) > 0
-		for _, item := range loop.Items {
-			numeric = w.word(item).numbers && numeric
+		items := w.words(loop.Items)
+		if len(items) == 0 {
+			items = []word{{split: true}} // the script's arguments
 		}
-		w.assign(loop.Name.Value, loop.Name.Pos(), word{numbers: numeric})
+		for _, item := range items {
+			w.assign(loop.Name.Value, loop.Name.Pos(), item)
+		}
 	case *syntax.CStyleLoop:
 		for _, expr := range []syntax.ArithmExpr{loop.Init, loop.Cond, loop.Post} {
 			w.arithmetic(expr)

@@ -66,12 +66,42 @@ func (w *walker) word(node *syntax.Word) word {
 		}
 	}
 	a := b.result()
+	if w.startsWithPath(node) {
+		a.text = "/"
+	}
 	if a.known {
 		a.numbers = isNumber(a.text)
 	} else if lit := node.Lit(); strings.HasPrefix(lit, "{") && strings.HasSuffix(lit, "}") {
 		a.numbers = !slices.ContainsFunc(strings.Split(lit[1:len(lit)-1], ".."), func(n string) bool { return !isNumber(n) })
 	}
 	return a
+}
+
+// isPath reports whether a word is certain to be neither a flag, an operator of find, nor HOST:FILE.
+func (a word) isPath() bool {
+	first, _, slashed := strings.Cut(a.text, "/")
+	return !a.split && a.text != "" && (a.known || slashed || first == "~") && !strings.Contains(first, ":") &&
+		(isWordByte(a.text[0]) || strings.IndexByte("./~", a.text[0]) >= 0)
+}
+
+// startsWithPath reports whether a word is "$name" or "$name/...", for a variable that holds only paths.
+// Nothing else may follow it, since it may also be empty.
+func (w *walker) startsWithPath(node *syntax.Word) bool {
+	quoted, ok := node.Parts[0].(*syntax.DblQuoted)
+	if !ok || w.settledPaths == nil || len(quoted.Parts) == 0 || quoted.Dollar {
+		return false
+	}
+	p, ok := quoted.Parts[0].(*syntax.ParamExp)
+	if !ok || p.Param == nil || !isPlain(p) || !w.settledPaths[p.Param.Value] {
+		return false
+	}
+	_, set := w.paths[p.Param.Value]
+	rest := slices.Concat(quoted.Parts[1:], node.Parts[1:])
+	if len(rest) == 0 {
+		return set
+	}
+	lit, ok := rest[0].(*syntax.Lit)
+	return set && ok && strings.HasPrefix(lit.Value, "/")
 }
 
 func isNumber(text string) bool {

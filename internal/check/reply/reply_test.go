@@ -1,0 +1,42 @@
+package reply
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestCode(t *testing.T) {
+	for _, c := range []struct{ name, lang, text, want string }{
+		{"no fence", "sh", "\ufeffls\r\npwd\r\n", "ls\npwd\n"},
+		{"prose around", "python", "Here's how:\r\n```Python\r\nx = 1\r\n```\r\nThat's all.", "x = 1\n"},
+		{"several blocks", "py", "```py\na\n```\n```bash\npip\n```\n```\noutput\n```\n~~~python title=x\nb\n~~~", "a\nb\n"},
+		{"untagged", "go", "```\na\n```", "a\n"},
+		{"another language", "go", "```js\na\n```", ""},
+		{"in a list", "sh", "1. Run:\n   ```sh\n   if a; then\n     b\n   fi\n   ```", "if a; then\n  b\nfi\n"},
+		{"cut off", "js", "```js\na", "a\n"},
+		{"a fence within", "python", "````python\ns = '''\n```\n'''\n````", "s = '''\n```\n'''\n"},
+		{"thinking", "sh", "<think>\n```sh\ndraft\n```\n</think>\n```sh\nls\n```", "ls\n"},
+		{"transcript", "sh", "```console\n$ ls \\\n -l\ntotal 0\n$ pwd\n```", "  ls \\\n -l\n\n  pwd\n"},
+	} {
+		if got := Code(c.text, c.lang); got != c.want {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}
+
+// FuzzBlocks asserts that each line of a block comes from the line of the reply that it says.
+func FuzzBlocks(f *testing.F) {
+	f.Add("<think>\n</think>a\n  ```go\n  x\n  ```\n~~~sh\n$ ls\nout")
+	f.Fuzz(func(t *testing.T, text string) {
+		lines := strings.Split(Clean(text), "\n")
+		for _, block := range Blocks(text) {
+			at := block.Line - 1
+			for line := range strings.Lines(block.Code) {
+				if !strings.Contains(lines[at], strings.TrimSpace(line)) {
+					t.Fatalf("%q is not on line %d of %q", line, at+1, text)
+				}
+				at++
+			}
+		}
+	})
+}
