@@ -171,7 +171,7 @@ func (r *runner) noteAtEnd(subject, line string, most int) {
 	defer r.recording.mu.Unlock()
 	notes := r.recording.notes
 	if len(notes) < most && !slices.ContainsFunc(notes, func(n noteAbout) bool { return n.subject == subject }) {
-		r.recording.notes = append(notes, noteAbout{subject, line})
+		r.recording.notes = append(r.recording.notes, noteAbout{subject, line})
 	}
 }
 

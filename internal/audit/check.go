@@ -87,7 +87,7 @@ func Check(record io.Reader) (Verdict, error) {
 		body, hash, ok := splitLine(line)
 		switch {
 		case !ok || json.Unmarshal(line, &e) != nil:
-			return v.broken("line %d is not an event", number), nil
+			return v.broken("line %d is not an event", number), nil //nolint:nilerr // that is the finding
 		case e.Seq != number:
 			return v.broken("line %d holds event %d: events were removed, added or reordered", number, e.Seq), nil
 		case link(v.Head, body) != hash:

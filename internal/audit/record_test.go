@@ -46,9 +46,9 @@ func begin(t testing.TB, log *Log, id string, o Options) *Writer {
 	return w
 }
 
-func eventsOf(t testing.TB, log *Log, id string, kind Kind) (all []Event) {
+func eventsOf(t testing.TB, log *Log, kind Kind) (all []Event) {
 	t.Helper()
-	for e, err := range log.Events(id) {
+	for e, err := range log.Events(someRun) {
 		if check(t, err); e.Kind == kind {
 			all = append(all, e)
 		}
@@ -174,22 +174,22 @@ func TestAFloodPushesOutNothingElse(t *testing.T) {
 	w.Add(Event{Kind: KindDenial, Rule: "repeated", Target: "new"}, Event{Kind: KindDenial, Rule: "other", Target: "new"}, Event{Kind: KindLimit})
 	must(w.Seal(Event{Kind: KindEnd}))
 
-	denials := eventsOf(t, log, someRun, KindDenial)
+	denials := eventsOf(t, log, KindDenial)
 	if last := denials[len(denials)-2:]; last[0].Target != "new" || last[1].Target != "new" {
 		t.Errorf("the last denials are %+v", last)
 	}
-	if v := must(log.Verify(someRun)); v.State != Sealed || !v.Gaps || len(eventsOf(t, log, someRun, KindLimit)) != 1 {
+	if v := must(log.Verify(someRun)); v.State != Sealed || !v.Gaps || len(eventsOf(t, log, KindLimit)) != 1 {
 		t.Errorf("%+v", v)
 	}
 	if size := must(os.Stat(log.Path(someRun))).Size(); size > limit || size < limit/2 {
 		t.Errorf("the record has %d bytes", size)
 	}
 	left := map[string]int{}
-	for _, gap := range eventsOf(t, log, someRun, KindGap) {
+	for _, gap := range eventsOf(t, log, KindGap) {
 		left[gap.Class] += gap.Count
 	}
 	for kind, sent := range map[Kind]int{KindExec: flood, KindStream: flood, KindDenial: 2*flood + 2} {
-		if kept := len(eventsOf(t, log, someRun, kind)); kept+left[string(kind)] != sent {
+		if kept := len(eventsOf(t, log, kind)); kept+left[string(kind)] != sent {
 			t.Errorf("%s: %d kept and %d counted in gaps, of %d", kind, kept, left[string(kind)], sent)
 		}
 	}
@@ -220,7 +220,7 @@ func TestSecretsAreMaskedBeforeAnythingIsCut(t *testing.T) {
 	if got := rebuilt(t, log, KindStream); strings.Count(got, mask.Marker) != 2 || len(got) > 30 {
 		t.Errorf("the stream reads %q", got)
 	}
-	if e := eventsOf(t, log, someRun, KindExec)[0]; e.Cut == 0 || !slices.Equal(e.Args[1:], []string{"--key=[masked]", `\xff\xfe`}) {
+	if e := eventsOf(t, log, KindExec)[0]; e.Cut == 0 || !slices.Equal(e.Args[1:], []string{"--key=[masked]", `\xff\xfe`}) {
 		t.Errorf("after a long argument: %q, cut %d", e.Args[1:], e.Cut)
 	}
 }
@@ -229,7 +229,7 @@ func TestSecretsAreMaskedBeforeAnythingIsCut(t *testing.T) {
 func rebuilt(t *testing.T, log *Log, kind Kind) string {
 	var all strings.Builder
 	pieces := map[int]string{}
-	for _, e := range eventsOf(t, log, someRun, kind) {
+	for _, e := range eventsOf(t, log, kind) {
 		pieces[e.Seq] = e.Text + string(e.Data)
 		all.WriteString(pieces[e.Seq])
 		for _, seq := range e.Same {
@@ -261,7 +261,7 @@ func TestAGrowingConversationIsWholeButStoredOnce(t *testing.T) {
 	if rebuilt(t, log, KindExchange) != sent.String() {
 		t.Error("the transcript is not what was sent")
 	}
-	if slices.ContainsFunc(eventsOf(t, log, someRun, KindExchange), func(e Event) bool { return e.Data != nil }) {
+	if slices.ContainsFunc(eventsOf(t, log, KindExchange), func(e Event) bool { return e.Data != nil }) {
 		t.Error("a character was split")
 	}
 	size := must(os.Stat(log.Path(someRun))).Size()
