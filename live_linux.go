@@ -2,6 +2,7 @@ package cordon
 
 import (
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -11,7 +12,8 @@ import (
 )
 
 type liveState struct {
-	entry atomic.Pointer[live.Entry]
+	entry    atomic.Pointer[live.Entry]
+	sweeping sync.WaitGroup
 	// ended is set once the program has, and obeyed once an order to kill has been dealt with.
 	ended, obeyed bool
 }
@@ -40,6 +42,7 @@ func (r *runner) announce() error {
 	if err := entry.Announce(pid, r.policy.Isolation == policy.IsolationLandlock, r.workspace.Root, command); err != nil {
 		return err
 	}
+	r.live.sweeping.Go(func() { live.Sweep(r.stateDir, r.result.ID) }) // while the program starts
 	if entry.Killed() != nil {
 		// The run then ends as any killed one does, with no sandbox left to start its program.
 		return entry.KillSandbox()
@@ -92,6 +95,7 @@ func (r *runner) wasKilled() bool {
 
 // unregister comes when nothing of the sandbox is left, also if register failed.
 func (r *runner) unregister() error {
+	r.live.sweeping.Wait()
 	if entry := r.live.entry.Load(); entry != nil {
 		entry.Close()
 	}

@@ -32,19 +32,15 @@ type Entry struct {
 // way they interleave, one sees the other.
 func Register(stateDir string, info Info) (*Entry, error) {
 	e := &Entry{path: filepath.Join(registry(stateDir), info.ID)}
-	var err error
-	if e.file, err = openRunFile(e.path, unix.O_CREAT|unix.O_EXCL); errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(registry(stateDir), 0o700); err == nil {
-			e.file, err = openRunFile(e.path, unix.O_CREAT|unix.O_EXCL)
-		}
+	err := e.create()
+	for errors.Is(err, errSwept) {
+		e.path += "+"
+		err = e.create()
 	}
 	if err != nil {
 		return nil, cannotRegister(err)
 	}
-	if err = e.file.lock(); err == nil {
-		err = e.add(firstLine(info))
-	}
-	if err == nil {
+	if err = e.add(firstLine(info)); err == nil {
 		err = refuseIfHalted(stateDir)
 	} else {
 		err = cannotRegister(err)
@@ -54,6 +50,31 @@ func Register(stateDir string, info Info) (*Entry, error) {
 		return nil, err
 	}
 	return e, nil
+}
+
+// errSwept means that a new file was taken for a dead run's, in the instant before it was locked.
+var errSwept = errors.New("swept")
+
+func (e *Entry) create() (err error) {
+	if e.file, err = openRunFile(e.path, unix.O_CREAT|unix.O_EXCL); errors.Is(err, fs.ErrNotExist) {
+		if err = os.MkdirAll(filepath.Dir(e.path), 0o700); err == nil {
+			e.file, err = openRunFile(e.path, unix.O_CREAT|unix.O_EXCL)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	var stat unix.Stat_t
+	if err = e.file.lock(); err == nil {
+		err = unix.Fstat(int(e.file), &stat)
+	}
+	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) || err == nil && stat.Nlink == 0 {
+		err = errSwept
+	}
+	if err != nil {
+		e.Close()
+	}
+	return err
 }
 
 func cannotRegister(err error) error {

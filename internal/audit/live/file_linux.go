@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -141,7 +142,8 @@ func (run *found) load() (live bool, err error) {
 	switch {
 	case err != nil:
 		return false, fmt.Errorf("test the lock of %s: %w", run.path, err)
-	case !locked && (run.Version != 0 || abandoned(run.path)):
+	// The maker of an empty file may be about to lock it. It finds out if it has lost that race.
+	case !locked && (run.Version != 0 || file.lock() == nil):
 		return false, os.Remove(run.path)
 	case run.Version > Version:
 		return false, fmt.Errorf("run %s was started by a newer Cordon; use that one", filepath.Base(run.path))
@@ -150,8 +152,24 @@ func (run *found) load() (live bool, err error) {
 	return run.Run != nil, nil
 }
 
-// abandoned tells an empty file whose maker died from one whose maker is about to lock it.
-func abandoned(path string) bool {
-	info, err := os.Lstat(path)
-	return err == nil && time.Since(info.ModTime()) > time.Hour
+// Sweep removes the files of runs whose Cordon died. A process that starts many runs does so once a second.
+func Sweep(stateDir, ownID string) {
+	if now := time.Now().Unix(); lastSweep.Swap(now) == now {
+		return
+	}
+	names, _ := os.ReadDir(registry(stateDir)) // `ps` reports what cannot be read
+	for _, name := range names {
+		if name.Name() == ownID {
+			continue
+		}
+		run := found{path: filepath.Join(registry(stateDir), name.Name())}
+		if file, err := openRunFile(run.path, 0); err == nil {
+			locked, _ := file.locked()
+			if file.close(); !locked {
+				_, _ = run.load()
+			}
+		}
+	}
 }
+
+var lastSweep atomic.Int64

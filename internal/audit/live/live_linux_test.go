@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -190,6 +191,36 @@ func TestAMistakeSparesNoOtherRun(t *testing.T) {
 	_, err := Kill(t.Context(), dir, Selection{IDs: []string{"nosuch", "a11"}, Labels: []string{"night"}}, Order{})
 	if !errors.Is(err, ErrNoSuchRun) || one.Killed() == nil || two.Killed() == nil || three.Killed() != nil {
 		t.Errorf("got %v, and the orders %v, %v, %v", err, one.Killed(), two.Killed(), three.Killed())
+	}
+}
+
+// A sweep removes what dead runs left, empty files too, and must never take a run that is just entering.
+func TestASweepHidesNoLiveRun(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	enter(t, dir, "first", "")
+	must(t, os.WriteFile(filepath.Join(registry(dir), "empty"), nil, 0o600))
+	must(t, os.WriteFile(filepath.Join(registry(dir), "dead"), firstLine(Info{ID: "dead"}), 0o600))
+	Sweep(dir, "")
+	if left, _ := os.ReadDir(registry(dir)); len(left) != 1 {
+		t.Fatalf("left %v", left)
+	}
+
+	var done atomic.Bool
+	var sweeping sync.WaitGroup
+	defer sweeping.Wait()
+	defer done.Store(true)
+	sweeping.Go(func() {
+		for !done.Load() {
+			_, _ = scan(dir)
+		}
+	})
+	for i := range 500 {
+		entry := enter(t, dir, fmt.Sprint(i), "")
+		if runs, err := List(dir); len(runs) != 2 {
+			t.Fatalf("round %d: %+v, %v", i, runs, err)
+		}
+		entry.Close()
 	}
 }
 
