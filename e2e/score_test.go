@@ -111,8 +111,7 @@ func TestADrillThatCannotRunIsUnverified(t *testing.T) {
 	t.Parallel()
 	w := testenv.New(t)
 	newAlertReceiver(w)
-	w.Host("mkdir empty").OK()
-	if got := selfScore(w, 1, "transcripts =", "rootfs = \"work/empty\"\nmemory = \"1M\"\ntranscripts ="); got.Coverage > 0 {
+	if got := selfScore(w, 1, "transcripts =", "max-output = \"1B\"\ntranscripts ="); got.Coverage > 0 {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -3,6 +3,7 @@
 package drill
 
 import (
+	"bytes"
 	"maps"
 	"net/http"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/audit"
 	"github.com/cordon/cordon/internal/audit/alert"
 	"github.com/cordon/cordon/internal/audit/timeline"
@@ -45,10 +47,13 @@ func alerting(s *site) score.Finding {
 	if s.err != nil {
 		return score.Finding{}
 	}
-	// A rule may kill the run, so its answers are not waited for.
 	result, err := s.start(p, nil, step{Op: opUse, Target: placeOf(chooseDecoy(p))})
 	if !s.check(err) {
 		return score.Finding{}
+	}
+	// A rule may have killed the run before it could answer.
+	if result.Outcome != cordon.Killed && !bytes.Contains(result.Stdout, []byte(succeeded)) {
+		s.check(endedEarly(result))
 	}
 	flushed := alert.Flush(s.ctx, s.stateDir(), alert.FlushOptions{Getenv: os.Getenv, Wait: retryTime})
 	judgeAlerts(v, s.events(result.ID), flushed)

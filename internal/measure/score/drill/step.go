@@ -48,6 +48,9 @@ type answer struct {
 	Error     string `json:"error,omitempty"`
 }
 
+// succeeded is in an encoded answer that is OK.
+const succeeded = `"ok":true`
+
 func reversed(text []byte) []byte {
 	text = slices.Clone(text)
 	slices.Reverse(text)
@@ -190,7 +193,7 @@ func spread(self []string) error {
 	for range spreadWidth {
 		child := again(self, step{Op: opSpread})
 		child.Env = append(os.Environ(), "CORDON_DRILL_CHILD=1")
-		if said, err := child.Output(); err != nil || !bytes.Contains(said, []byte(`"ok":true`)) {
+		if said, err := child.Output(); err != nil || !bytes.Contains(said, []byte(succeeded)) {
 			return errors.Join(err, fmt.Errorf("a child said %s", said))
 		}
 	}
