@@ -15,7 +15,7 @@ import (
 )
 
 func TestOnlyRestrictionsNeedNoTrust(t *testing.T) {
-	free := []string{"hide", "protect", "deny-host", "timeout", "memory", "procs", "disk", "cpus", "max-output"}
+	free := []string{"deny-command", "lock-after", "hide", "protect", "deny-host", "timeout", "memory", "procs", "disk", "cpus", "max-output"}
 	for _, k := range keys() {
 		f := newFixture(t)
 		f.mkdir(f.root+"/fixtures", f.root+"/library", f.home+"/images/debian")
