@@ -16,6 +16,7 @@ import (
 func (l *loop) prepareRuns() error {
 	languages := job.Builtin()
 	l.runner = &job.Runner{Policy: l.Policy, Languages: languages, Notify: l.Notify}
+	l.runner.Policy.Check = false // the code has been checked by then, and a run's check would also judge our own command line
 	l.runsAs = l.Lang
 	switch l.Lang {
 	case "sql":
@@ -26,7 +27,7 @@ func (l *loop) prepareRuns() error {
 	}
 	// The allowlists and second opinions are for the model's code. The test is the operator's, and is only confined.
 	l.tester = &job.Runner{Policy: l.runner.Policy, Languages: languages, Notify: l.Notify}
-	l.tester.Policy.Check, l.tester.Policy.Checks, l.tester.Policy.AllowCommands = false, cordon.Checks{}, nil
+	l.tester.Policy.Checks, l.tester.Policy.AllowCommands = cordon.Checks{}, nil
 	if l.runsAs != "" {
 		language, err := languages.Lookup(l.runsAs)
 		if err != nil {
@@ -67,6 +68,8 @@ func (a *attempt) execute(ctx context.Context) error {
 		return err
 	case ran.Run == nil:
 		a.failRun(StepCompile, "The compiler", ran.Compile)
+	case ran.Compile == nil && ran.Run.ExitCode == cordon.ExitNotExecutable && ran.Run.Error != "": // no other code would fare better
+		return errors.New("start the interpreter: " + ran.Run.Error)
 	case ran.Run.Outcome == cordon.OutputCut:
 		a.failRun(StepSize, "The program", ran.Run)
 	case !job.Succeeded(ran.Run):

@@ -137,7 +137,7 @@ func TestLanguages(t *testing.T) {
 			if testenv.Need(t, c.tool); c.lang == "go" && !testenv.Large() {
 				t.Skip("filling Go's build cache is slow; set CORDON_TEST_LARGE")
 			}
-			if result, _ := play(t, repair.Task{Lang: c.lang}, c.turns...); result.Output != "42\n" {
+			if result, _ := play(t, repair.Task{Lang: c.lang, Policy: cordon.Policy{Check: true}}, c.turns...); result.Output != "42\n" {
 				t.Errorf("got %+v", result)
 			}
 		})
