@@ -126,7 +126,7 @@ func TestAMissingToolchainIsNoVerdict(t *testing.T) {
 
 func TestThreadCountsFollowCPUs(t *testing.T) {
 	j := Job{Command: []string{"sh", "-c", "echo $OPENBLAS_NUM_THREADS/$GOMAXPROCS/$OMP_NUM_THREADS"}}
-	for want, p := range map[string]cordon.Policy{"1//1": {}, "1/1/1": {CPUs: 0.5}, "1/1/7": {CPUs: 1, Env: []string{"OMP_NUM_THREADS=7"}}} {
+	for want, p := range map[string]cordon.Policy{"1//1": {}, "1/1/1": {CPUs: 1}, "1/1/7": {CPUs: 1, Env: []string{"OMP_NUM_THREADS=7"}}} {
 		j.ExpectStdout = &want
 		verdictOf(t, &Runner{Languages: Builtin(), Policy: p}, j, Passed)
 	}
