@@ -84,9 +84,11 @@ func (c *Conn) rollCall() ([]Answer, error) {
 		if waiting > 0 {
 			patience += live.Patience + requestTimeout
 		}
-		message, silence := inbox.NextMsg(patience)
-		if silence != nil {
-			break
+		message, err := inbox.NextMsg(patience)
+		if errors.Is(err, nats.ErrTimeout) || errors.Is(err, nats.ErrNoResponders) {
+			return answers, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("the order is stored, but the workers' answers were lost: %w", err)
 		}
 		var answer Answer
 		if json.Unmarshal(message.Data, &answer) != nil {
@@ -100,7 +102,6 @@ func (c *Conn) rollCall() ([]Answer, error) {
 			waiting++
 		}
 	}
-	return answers, nil
 }
 
 // halted returns the fleet's halt, or nil. An order that cannot be read is a halt.

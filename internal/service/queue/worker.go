@@ -17,10 +17,11 @@ import (
 )
 
 const (
-	// DefaultLease is how long a silent worker keeps a job. MinLease leaves room for a few heartbeats to be late.
+	// DefaultLease is how long a silent worker keeps a job.
 	DefaultLease = 15 * time.Second
-	MinLease     = 2 * time.Second
-	heartbeat    = MinLease / 4
+	// MinLease leaves room for a few heartbeats to be late.
+	MinLease  = 2 * time.Second
+	heartbeat = MinLease / 4
 
 	// workersConsumer is shared by all the workers of a queue.
 	workersConsumer = "workers"
