@@ -111,7 +111,7 @@ func TestADrillThatCannotRunIsUnverified(t *testing.T) {
 	t.Parallel()
 	w := testenv.New(t)
 	newAlertReceiver(w)
-	if got := selfScore(w, 1, "transcripts =", "max-output = \"1B\"\ntranscripts ="); got.Coverage > 0 {
+	if got := selfScore(w, 1, "kill = true", "", "transcripts =", "max-output = \"1B\"\ntranscripts ="); got.Coverage > 0 {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -154,9 +154,11 @@ func (r *Rubric) parseLevel(text string) (*int, error) {
 	return nil, advice.Input(fmt.Errorf("unknown level %s", quoted(text)), "write a whole number from 0 to %d, or unverified", r.MaxLevel)
 }
 
-// parseNumber takes digits with a decimal point or comma. None of our numbers is large enough to be grouped.
+// parseNumber takes a number that is not negative, with a decimal point or comma. It refuses 1,000, which could be either.
 func parseNumber(text string) (float64, bool) {
 	text = strings.TrimPrefix(strings.TrimPrefix(text, "'"), "+")
 	n, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
-	return n, err == nil && strings.Trim(text, "0123456789.,") == ""
+	whole, fraction, _ := strings.Cut(text, ",")
+	grouped := len(fraction) == 3 && strings.Trim(whole, "0") != ""
+	return n, err == nil && !grouped && n >= 0 && strings.Trim(text, "0123456789.,eE+-") == ""
 }

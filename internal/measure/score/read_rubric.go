@@ -101,7 +101,7 @@ func (r *Rubric) add(id, weight, description string) error {
 	case r.index(id) >= 0:
 		return advice.Input(fmt.Errorf("the control %s is listed twice", quoted(id)), "keep one")
 	case !isNumber || n < 1/maxWeight || n > maxWeight:
-		return advice.Input(fmt.Errorf("%s is no weight for %s", quoted(weight), quoted(id)), "write a number above 0, up to a million")
+		return advice.Input(fmt.Errorf("%s is no weight for %s", quoted(weight), quoted(id)), "write a number above 0 and up to a million, such as 1.5 or 1000")
 	case len(r.Controls) >= maxControls:
 		return advice.Input(fmt.Errorf("more than %d controls", maxControls), "split the rubric")
 	}

@@ -34,6 +34,7 @@ func (r *Reading) readSheet(f *file, add func(entry) error) error {
 	subject, subjects := "", s.header.column(subjectNames()...)
 	if subjects < 0 {
 		subject = f.stem()
+		r.Warnings = append(r.Warnings, fmt.Sprintf("%s: no column is called subject, so all rows are about %s", f.place(s.header.number), quoted(subject)))
 	}
 	for row, err := range s.rows() {
 		if err != nil {
@@ -110,7 +111,7 @@ func (r *Reading) wideLayout(header row) (func(row) []entry, error) {
 // Any other is taken for a slip, since a level under a wrong name would be dropped in silence.
 func isRemark(name string) bool {
 	return slices.Contains(append(subjectNames(),
-		"version", "name", "title", "date", "assessor", "author", "note", "notes", "comment", "comments", "description", "source", "sources", "url",
+		"version", "name", "title", "date", "assessor", "author", "note", "notes", "remarks", "comment", "comments", "description", "source", "sources", "url",
 		"evidence", "rubric", "median", "score", "max", "coverage", "percent", "total", "weight", "points", "schema",
 	), folded(name))
 }

@@ -153,7 +153,8 @@ func TestOwnRubrics(t *testing.T) {
 	}
 	for content, want := range map[string]string{
 		"id,weight\na,0\n": `row 2: "0" is no weight`, "id,weight\na,1\nA,2\n": "row 3: the control", "id,weight\na,1e999\n": "no weight",
-		"max-level = 0\n": "out of range", "nme = 'a'\n": "did you mean name?", "name = 'a'\n": "lists no controls",
+		"id;weight\na;1,000\n": "no weight",
+		"max-level = 0\n":      "out of range", "nme = 'a'\n": "did you mean name?", "name = 'a'\n": "lists no controls",
 	} {
 		if _, err := readRubric("a", content); !advice.IsInput(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)

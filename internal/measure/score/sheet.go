@@ -115,7 +115,7 @@ func (s *sheet) rows() iter.Seq2[row, error] {
 
 func (r row) isFiller(header row) bool {
 	return strings.Join(r.cells, "") == "" || slices.EqualFunc(r.cells, header.cells, strings.EqualFold) ||
-		strings.HasPrefix(r.cells[0], "#") && strings.Join(r.cells[1:], "") == "" || strings.HasPrefix(r.cells[0], "# ")
+		strings.HasPrefix(r.cells[0], "#") && (strings.Join(r.cells[1:], "") == "" || len(r.cells) < len(header.cells))
 }
 
 // check refuses what would otherwise be misread in silence.
