@@ -113,7 +113,7 @@ func run(ctx context.Context, p Policy, c Command) (result *Result, err error) {
 }
 
 func (r *runner) launch() (err error) {
-	r.box, err = sandbox.Launch(r.result.ID, sandbox.BackEnd(r.policy.Isolation), r.limits)
+	r.box, err = sandbox.Launch(r.result.ID, sandbox.BackEnd(r.policy.Isolation), r.limits, r.command.Scratch != nil)
 	return err
 }
 

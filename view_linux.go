@@ -18,6 +18,7 @@ import (
 	"github.com/cordon/cordon/internal/escape"
 	"github.com/cordon/cordon/internal/gituser"
 	"github.com/cordon/cordon/internal/paths"
+	"github.com/cordon/cordon/internal/recent"
 	"github.com/cordon/cordon/internal/sandbox"
 	"github.com/cordon/cordon/internal/toolchain"
 	"github.com/cordon/cordon/internal/workspace"
@@ -78,7 +79,7 @@ func (r *runner) prepareView() error {
 	view := &r.spec.View
 	var tools toolchain.Set
 	if r.policy.Rootfs == "" {
-		tools = toolchain.Discover(toolchain.Options{Path: os.Getenv("PATH"), Home: r.home, Workspace: r.workspace.Root, Getenv: os.Getenv, Avoid: []string{r.stateDir}})
+		tools = r.findToolchains()
 	} else if err := r.useRootfs(); err != nil {
 		return err
 	}
@@ -126,6 +127,17 @@ func (r *runner) prepareView() error {
 	maps.Copy(view.Files, r.policy.Files)
 	r.spec.Env = r.environment(tools.Env)
 	return nil
+}
+
+var lastToolchains recent.Value[toolchain.Set]
+
+func (r *runner) findToolchains() toolchain.Set {
+	tools, _ := lastToolchains.Get(r.command.Scratch != nil, strings.Join(os.Environ(), "\x00"), func() (toolchain.Set, error) {
+		return toolchain.Discover(toolchain.Options{
+			Path: os.Getenv("PATH"), Home: r.home, Workspace: r.workspace.Root, Getenv: os.Getenv, Avoid: []string{r.stateDir},
+		}), nil
+	})
+	return tools
 }
 
 // grant checks a path that the policy names, and returns it without links.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/cordon/cordon/internal/advice"
 	"github.com/cordon/cordon/internal/escape"
+	"github.com/cordon/cordon/internal/recent"
 	"github.com/cordon/cordon/internal/sandbox/cgroup"
 	"github.com/cordon/cordon/internal/sandbox/kernel"
 	"github.com/cordon/cordon/internal/sandbox/mounts"
@@ -22,13 +23,15 @@ import (
 
 // Box is one sandbox. It runs one program, and is never used again.
 type Box struct {
-	backEnd BackEnd
-	limits  Limits
-	who     Identity
-	init    *initProcess
-	mounts  mounts.Table
-	cgroups cgroup.Host
-	group   *cgroup.Group
+	backEnd   BackEnd
+	oneOfMany bool
+	limits    Limits
+	who       Identity
+	init      *initProcess
+	mounts    mounts.Table
+	cgroups   cgroup.Host
+	group     *cgroup.Group
+	sweeps    bool // it is this run's turn to remove the groups of dead ones
 
 	translations map[[2]int]int // user namespaces, by the owner that they translate
 	trees        map[string]int // translated mounts that Obstacle opened
@@ -43,9 +46,17 @@ var setUpCapabilities = []uintptr{
 	unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_CHOWN, unix.CAP_SETFCAP,
 }
 
+type host struct {
+	mounts  mounts.Table
+	cgroups cgroup.Host
+}
+
+var lastHost recent.Value[host]
+
 // Launch starts a sandbox's PID 1, which comes up while the caller works out the Spec. The caller must Close it.
-func Launch(id string, backEnd BackEnd, limits Limits) (*Box, error) {
-	b := &Box{backEnd: backEnd, limits: limits, who: Who(), translations: map[[2]int]int{}, trees: map[string]int{}}
+// With oneOfMany, it may go by what an earlier sandbox saw of the host a moment ago.
+func Launch(id string, backEnd BackEnd, limits Limits, oneOfMany bool) (*Box, error) {
+	b := &Box{backEnd: backEnd, oneOfMany: oneOfMany, limits: limits, who: Who(), translations: map[[2]int]int{}, trees: map[string]int{}}
 	attr := &syscall.SysProcAttr{
 		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS,
 		AmbientCaps: setUpCapabilities,
@@ -58,9 +69,12 @@ func Launch(id string, backEnd BackEnd, limits Limits) (*Box, error) {
 	if !cgroup.OnlyV2() {
 		b.init = startInit(attr, os.Geteuid(), os.Getegid())
 	}
-	var err error
-	if b.mounts, err = mounts.Read(); err == nil {
-		b.cgroups = cgroup.Find(b.mounts)
+	seen, err := lastHost.Get(oneOfMany, "", func() (host, error) {
+		table, err := mounts.Read()
+		b.sweeps = true
+		return host{table, cgroup.Find(table)}, err
+	})
+	if b.mounts, b.cgroups = seen.mounts, seen.cgroups; err == nil {
 		b.group, err = b.cgroups.Make(id, cgroup.Limits{Memory: limits.Memory, Tasks: limits.Tasks, CPUs: limits.CPUs})
 	}
 	if err != nil {
@@ -75,6 +89,13 @@ func Launch(id string, backEnd BackEnd, limits Limits) (*Box, error) {
 
 // Who returns the identity of the sandbox.
 func (b *Box) Who() Identity { return b.who }
+
+// sweep is for while the program runs.
+func (b *Box) sweep() {
+	if b.sweeps {
+		b.cgroups.Sweep()
+	}
+}
 
 // Refused returns the reason why the host would not start the sandbox's PID 1, if there is one.
 func (b *Box) Refused() error { return b.init.wait() }

@@ -65,7 +65,7 @@ func (b *Box) Run(ctx context.Context, spec Spec) (*Outcome, error) {
 	if err = r.send(p); err == nil {
 		var attending sync.WaitGroup
 		attending.Go(func() { r.attend(ctx) })
-		attending.Go(b.cgroups.Sweep)
+		attending.Go(b.sweep)
 		report, err = r.listen(began)
 		close(r.over)
 		attending.Wait()

@@ -9,7 +9,9 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"sync"
 
+	"github.com/cordon/cordon/internal/recent"
 	"github.com/cordon/cordon/internal/sandbox/plan"
 )
 
@@ -34,7 +36,21 @@ var etcShown = []string{
 // A small file is quicker to copy than to mount.
 const largestCopied = 32 << 10
 
+var lastSystem recent.Value[map[string]*item]
+
 func (l *layout) addSystem() error {
+	items, err := lastSystem.Get(l.box.oneOfMany, "", func() (map[string]*item, error) {
+		system := &layout{items: map[string]*item{}}
+		return system.items, system.readSystem()
+	})
+	for _, it := range items {
+		own := *it
+		l.put(&own)
+	}
+	return err
+}
+
+func (l *layout) readSystem() error {
 	for _, dir := range SystemFolders {
 		if err := l.addFromSystem(dir); err != nil {
 			return err
@@ -128,7 +144,7 @@ func (l *layout) addNames(home string) {
 }
 
 // UserName returns the caller's name. It does not ask the name service, which can take a network's time.
-func UserName() string {
+var UserName = sync.OnceValue(func() string {
 	uid := strconv.Itoa(os.Geteuid())
 	passwd, _ := os.ReadFile("/etc/passwd")
 	for line := range strings.SplitSeq(string(passwd), "\n") {
@@ -140,4 +156,4 @@ func UserName() string {
 		return name
 	}
 	return "user"
-}
+})

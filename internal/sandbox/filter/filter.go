@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/internal/recent"
 )
 
 type action uint32
@@ -44,6 +46,12 @@ const (
 
 // Compile returns the filter as the kernel reads it.
 func Compile(o Options) (string, error) {
+	return last.Get(o.Host == nil, fmt.Sprint(o), func() (string, error) { return compile(o) })
+}
+
+var last recent.Value[string]
+
+func compile(o Options) (string, error) {
 	raw, err := bpf.Assemble(program(rules(o)))
 	if err != nil {
 		return "", fmt.Errorf("assemble the system call filter: %w", err)

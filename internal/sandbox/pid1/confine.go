@@ -134,7 +134,7 @@ func (s *sandbox) installFilter() {
 	const listen = kernel.SECCOMP_FILTER_FLAG_NEW_LISTENER | kernel.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 
 	program := instructions(s.Filter)
-	listener, err := loadFilter(program, everyThread | listen)
+	listener, err := loadFilter(program, everyThread|listen)
 	if errors.Is(err, syscall.EBUSY) {
 		// Listeners do not nest. Notifications only emulate and explain, so those calls simply go through.
 		for i, instruction := range program {

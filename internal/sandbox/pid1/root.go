@@ -28,6 +28,10 @@ type builder struct {
 	root   int
 	shared []int
 	serial int
+
+	// Entries come in order, so most lie in the same folder as the one before.
+	parentPath string
+	parent     int
 }
 
 // buildRoot makes the sandbox's file system from nothing and moves into it.
@@ -57,6 +61,7 @@ func (s *sandbox) buildRoot() {
 	must("enter the new root", syscall.Fchdir(b.root))
 	must("pivot the root", syscall.PivotRoot(".", "."))
 	must("detach the host's files", syscall.Unmount(".", syscall.MNT_DETACH))
+	b.forgetParent()
 	plan.CloseAll(append(b.shared, b.root, b.bench))
 }
 
@@ -81,6 +86,7 @@ func (b *builder) layOverRootfs() []plan.Entry {
 		mounted[e.Path] = true
 		left = append(left, e)
 	}
+	b.forgetParent()
 	above, image := b.root, b.layer(b.Rootfs)
 	b.root = b.park(newMount("overlay", inert|readOnly, "lowerdir", fdPath(above)+":"+fdPath(image), "userxattr", ""))
 	plan.CloseAll([]int{above, image})
@@ -91,10 +97,8 @@ func (b *builder) place(e *plan.Entry) {
 	var mount int
 	switch e.Kind {
 	case plan.Dir, plan.File, plan.Link, plan.Whiteout:
-		parent := b.folder(path.Dir(e.Path))
-		defer syscall.Close(parent)
 		// A kept home has the links and folders of earlier runs.
-		if err := makeNode(parent, path.Base(e.Path), &e.Node); e.Kind == plan.File || !errors.Is(err, syscall.EEXIST) {
+		if err := makeNode(b.parentOf(e.Path), path.Base(e.Path), &e.Node); e.Kind == plan.File || !errors.Is(err, syscall.EEXIST) {
 			must("make "+e.Path, err)
 		}
 		return
@@ -155,6 +159,9 @@ func (b *builder) placeOver(e *plan.Entry) {
 // attach puts a mount on its target and closes both.
 func (b *builder) attach(mount, target int, e *plan.Entry) {
 	must("mount "+e.Path, kernel.MoveMount(mount, "", target, "", kernel.MOVE_MOUNT_F_EMPTY_PATH|kernel.MOVE_MOUNT_T_EMPTY_PATH))
+	if hasPrefix(b.parentPath+"/", e.Path+"/") {
+		b.forgetParent()
+	}
 	switch {
 	case e.Kind == plan.Device, e.Kind == plan.Pts, e.Kind == plan.Proc:
 		b.ruleset.allow(mount, deviceRights)
@@ -245,26 +252,40 @@ func (b *builder) open(target string) (int, error) {
 	return kernel.Openat2(b.root, "."+target, kernel.O_PATH|syscall.O_CLOEXEC, kernel.RESOLVE_NO_SYMLINKS|kernel.RESOLVE_BENEATH)
 }
 
-func (b *builder) folder(target string) int {
-	return b.mountPoint(&plan.Entry{Node: plan.Node{Path: target}})
+// parentOf returns the folder that holds a path in the new root, and makes it if need be. The builder keeps the descriptor.
+func (b *builder) parentOf(target string) int {
+	dir := path.Dir(target)
+	if dir == b.parentPath {
+		return b.parent
+	}
+	fd, err := b.open(dir)
+	if errors.Is(err, syscall.ENOENT) {
+		fd, err = b.mountPoint(&plan.Entry{Node: plan.Node{Path: dir}}), nil
+	}
+	must("open "+dir, err)
+	b.forgetParent()
+	b.parentPath, b.parent = dir, fd
+	return fd
+}
+
+func (b *builder) forgetParent() {
+	if b.parentPath != "" {
+		syscall.Close(b.parent)
+		b.parentPath = ""
+	}
 }
 
 // mountPoint opens an entry's path in the new root, and makes it first if need be.
 func (b *builder) mountPoint(e *plan.Entry) int {
-	fd, err := b.open(e.Path)
-	if errors.Is(err, syscall.ENOENT) {
-		point := plan.Node{Kind: plan.Dir, Mode: 0o755}
-		if e.IsFile {
-			point = plan.Node{Kind: plan.File, Mode: 0o644}
-		}
-		parent := b.folder(path.Dir(e.Path))
-		// Two runs can share a kept home, and make the same folder at once.
-		if err := makeNode(parent, path.Base(e.Path), &point); !errors.Is(err, syscall.EEXIST) {
-			must("make "+e.Path, err)
-		}
-		syscall.Close(parent)
-		fd, err = b.open(e.Path)
+	point := plan.Node{Kind: plan.Dir, Mode: 0o755}
+	if e.IsFile {
+		point = plan.Node{Kind: plan.File, Mode: 0o644}
 	}
+	parent, name := b.parentOf(e.Path), path.Base(e.Path)
+	if err := makeNode(parent, name, &point); !errors.Is(err, syscall.EEXIST) {
+		must("make "+e.Path, err)
+	}
+	fd, err := kernel.Openat2(parent, name, kernel.O_PATH|syscall.O_CLOEXEC, kernel.RESOLVE_NO_SYMLINKS|kernel.RESOLVE_BENEATH)
 	must("open "+e.Path, err)
 	return fd
 }

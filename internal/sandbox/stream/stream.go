@@ -164,6 +164,8 @@ func (s *Set) openOutput(name string, to io.Writer) (int, error) {
 	return ends[1], nil
 }
 
+const largestRead = 64 << 10
+
 func (s *Set) copyOut(to io.Writer, from io.Reader, limit int64) {
 	if file, ok := descriptor(to); ok {
 		to = blocking(file)
@@ -173,8 +175,7 @@ func (s *Set) copyOut(to io.Writer, from io.Reader, limit int64) {
 		filter = s.Filter(to)
 		to = filter
 	}
-	// Most programs print little, and memory that is never touched costs nothing.
-	buf := make([]byte, 64<<10)
+	buf := make([]byte, 1<<10) // most programs print little
 	var err error
 	for total := int64(0); err == nil; {
 		n, ended := from.Read(buf)
@@ -187,6 +188,9 @@ func (s *Set) copyOut(to io.Writer, from io.Reader, limit int64) {
 		}
 		if ended != nil {
 			break
+		}
+		if n == len(buf) && n < largestRead {
+			buf = make([]byte, largestRead)
 		}
 	}
 	if filter != nil {
