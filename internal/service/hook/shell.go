@@ -156,13 +156,12 @@ func (r *folderReport) Write(p []byte) (int, error) {
 		}
 		out = append(out, before...)
 		folder, rest, ended := bytes.Cut(after, []byte{0})
-		if ended {
-			r.folder, data = string(folder), rest
-		} else if len(after) > stage.MaxPath {
-			data = after
-		} else {
+		if !ended && len(after) <= stage.MaxPath {
 			data = data[len(before):]
 			break
+		}
+		if data = after; ended {
+			r.folder, data = string(folder), rest
 		}
 	}
 	r.held = data
