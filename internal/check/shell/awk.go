@@ -73,7 +73,8 @@ func (r *awkReader) read() {
 		switch c := r.rest[0]; {
 		case r.take(" ") || r.take("\t") || r.take("\\\n"):
 		case c == '#':
-			r.rest = r.rest[strings.IndexByte(r.rest+"\n", '\n'):]
+			comment, _, _ := strings.Cut(r.rest, "\n")
+			r.rest = r.rest[len(comment):]
 		case isWordByte(c) || c == '.':
 			r.word()
 		default:
@@ -181,7 +182,10 @@ func (r *awkReader) text(end byte) {
 		case c == '[' && end == '/':
 			// Some awks end a pattern at a slash inside [ ], and some take \] or [ there as others do not.
 			length := bracketLength(r.rest[i+1:])
-			inside := strings.NewReplacer(`\\`, "", `\/`, "", "[:", "").Replace(r.rest[i+1 : i+1+length])
+			inside := r.rest[i+1 : i+1+length]
+			for _, agreed := range []string{`\\`, `\/`, "[:"} {
+				inside = strings.ReplaceAll(inside, agreed, "_")
+			}
 			if length == 0 || strings.ContainsAny(inside, "/[") || strings.Contains(inside, `\]`) {
 				r.problem = awkUnclear
 				return

@@ -76,9 +76,12 @@ func (w *walker) finishFolders() {
 			w.refuseAt(u.place, ruleDynamic, "the folder in which this function finds "+quote(u.name)+" cannot be known before running", "leave out the cd")
 		}
 	}
+	var written map[string]bool
+	for _, name := range w.written {
+		put(&written, path.Base(name), true)
+	}
 	for _, u := range w.scripts {
-		w.report.Read = append(w.report.Read, u.name)
-		if slices.Contains(w.written, Unknown) || slices.ContainsFunc(w.written, func(name string) bool { return path.Base(name) == path.Base(u.name) }) {
+		if written[Unknown] || written[path.Base(u.name)] {
 			w.refuseAt(u.place, ruleDynamic, "the script may write "+quote(u.name)+", so what that runs cannot be known before running",
 				"write the file in one step, and run it in another")
 		}

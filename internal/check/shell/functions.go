@@ -86,6 +86,10 @@ func (w *walker) nameFunction(decl *syntax.FuncDecl) bool {
 		w.refuse(decl.Pos(), ruleSyntax, "the function has no name", "give it one")
 		return false
 	}
+	if w.definitions++; w.definitions > maxFunctions {
+		w.refuse(decl.Pos(), ruleLimit, "the script defines more than 5,000 functions", "split it")
+		return false
+	}
 	name := decl.Name.Value
 	_, builtin := builtinNamed(name)
 	if builtin || slices.Contains(trustedOutput, name) || strings.HasPrefix(name, "command_not_found") ||

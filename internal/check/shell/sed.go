@@ -16,17 +16,17 @@ func sed(w *walker, c command) {
 	if !ok || len(scripts) == 0 {
 		return
 	}
-	var text string
+	var text strings.Builder
 	for _, script := range scripts {
 		if !script.known {
 			w.unknown(script.pos, "the script of `sed`, which can run commands,", "write it out in single quotes")
 			return
 		}
-		text += script.text + "\n"
+		text.WriteString(script.text + "\n")
 	}
 	// Versions differ in whether a delimiter inside [ ] ends a pattern, so both readings are tried.
 	for _, brackets := range []bool{true, false} {
-		r := sedReader{rest: text, brackets: brackets}
+		r := sedReader{rest: text.String(), brackets: brackets}
 		r.read()
 		switch pos := scripts[0].pos; {
 		case r.runs:

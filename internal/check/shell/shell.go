@@ -21,9 +21,10 @@ const (
 	MaxDepth = 100     // levels of blocks, substitutions, wrappers and scripts within scripts
 	// maxTotal bounds all the text that one check parses, since scripts can name each other.
 	// Each counts perScript bytes more than its length.
-	maxTotal    = 8 << 20
-	perScript   = 1 << 10
-	maxFindings = 200
+	maxTotal     = 8 << 20
+	perScript    = 1 << 10
+	maxFindings  = 200
+	maxFunctions = 5000
 )
 
 // The rules.
@@ -61,8 +62,6 @@ type Report struct {
 	Findings []verdict.Finding
 	// Calls lists where the script runs code in another language, which the caller must check in turn.
 	Calls []Call
-	// Read lists the files whose text was judged.
-	Read []string
 }
 
 // A Call is a command line of an interpreter or a test runner.

@@ -223,8 +223,9 @@ func TestLimits(t *testing.T) {
 		"blocks":     strings.Repeat("( ", shell.MaxDepth) + "ls" + strings.Repeat(" )", shell.MaxDepth),
 		"unclosed":   strings.Repeat("$(", shell.MaxSize/4),
 		"wrappers":   strings.Repeat("env ", 1000) + "ls",
-		"evals":      strings.Repeat("eval ", 10_000) + "ls",
+		"evals":      strings.Repeat("eval ", 1000) + "ls",
 		"expansions": "echo " + strings.Repeat("${a:-", 500) + strings.Repeat("}", 500),
+		"functions":  strings.Repeat("f() { :; }\n", 5001),
 		"scripts":    "sh 9",
 	} {
 		found := shell.Check(policy.Policy{}, shell.Script{Text: text, Files: bomb}).Findings
@@ -234,6 +235,21 @@ func TestLimits(t *testing.T) {
 	}
 	if found := findings(strings.Repeat("ls | ", 5000) + strings.Repeat("ls && ", 5000) + "ls"); len(found) > 0 {
 		t.Errorf("a long chain is not a deep one, but got %v", found)
+	}
+}
+
+// BenchmarkLongScripts shows a cost that grows faster than the text, as a rate far below the others.
+func BenchmarkLongScripts(b *testing.B) {
+	for name, parts := range map[string][3]string{
+		"lines": {"", "ls -l\n", ""}, "awk": {"awk '", "#\n/[a]/\n", "'"}, "sed": {"sed", " -e p", ""}, "declare": {"declare", " -r x", ""},
+		"xargs": {"xargs", " -I a", " ls"}, "find": {"find", " -name *.c", ""}, "here": {"", "cat <<E\nE\n", ""}, "word": {"ls ", "{[", ""},
+	} {
+		text := parts[0] + strings.Repeat(parts[1], (shell.MaxSize-20)/len(parts[1])) + parts[2]
+		b.Run(name, func(b *testing.B) {
+			for b.SetBytes(int64(len(text))); b.Loop(); {
+				findings(text)
+			}
+		})
 	}
 }
 

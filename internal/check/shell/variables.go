@@ -199,7 +199,12 @@ func (w *walker) declareWord(d *declaration, arg word) {
 	name, text, assigns := strings.Cut(arg.text, "=")
 	switch {
 	case arg.known && strings.HasPrefix(arg.text, "-"):
-		if d.flags += arg.text[1:]; strings.Trim(arg.text[1:], "-aAgiprx") != "" {
+		for _, letter := range arg.text[1:] {
+			if strings.ContainsRune("aAipx", letter) && !strings.ContainsRune(d.flags, letter) {
+				d.flags += string(letter)
+			}
+		}
+		if strings.Trim(arg.text[1:], "-aAgiprx") != "" {
 			w.refuse(arg.pos, ruleFlag, quote(d.builtin+" "+arg.text)+" is not on the allowlist", "use -a, -A, -g, -i, -r or -x")
 		}
 	case !arg.single() || !arg.known && !assigns || !isName(name):

@@ -19,8 +19,8 @@ type walker struct {
 	redirections
 	folders
 
-	depth, parsed int
-	exhausted     bool
+	depth, parsed, definitions int
+	exhausted                  bool
 }
 
 // process is what belongs to one shell, and is not handed to the shells that it starts.

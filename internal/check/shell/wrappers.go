@@ -110,7 +110,8 @@ func xargs(w *walker, c command) {
 		words = []word{{text: "echo", known: true, pos: pos}}
 	}
 	markers := parsed.values("-I", "-i", "--replace")
-	for _, marker := range markers {
+	if len(markers) > 0 {
+		marker := markers[len(markers)-1]
 		if !marker.known {
 			w.unknown(marker.pos, "the text that `xargs` replaces", "write it out, as in -I {}")
 			return
