@@ -67,7 +67,7 @@ const (
 	EffectConnect = "connect"
 )
 
-// AnyFlag, in CommandRule.Flags, allows every flag.
+// AnyFlag is the entry of CommandRule.Flags that allows every flag.
 const AnyFlag = "*"
 
 // The defaults of Checks.

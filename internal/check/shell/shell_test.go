@@ -151,7 +151,9 @@ func TestFindingsHaveAPlaceAndAFix(t *testing.T) {
 	got := shell.Check(policy.Policy{}, shell.Script{Name: "a.sh", Text: "ls\necho é $(sudo rm x)\n  sh -c 'ls\ncurl'\n"}).Findings
 	var places []string
 	for _, f := range got {
-		places = append(places, f.String()[:strings.Index(f.String(), " is not")]+" "+f.Fix[strings.Index(f.Fix, "--"):])
+		place, _, _ := strings.Cut(f.String(), " is not")
+		_, flag, _ := strings.Cut(f.Fix, " with ")
+		places = append(places, place+" "+flag)
 	}
 	want := []string{"a.sh:2:10: `sudo` --add-command sudo", "a.sh:2:15: `rm` --add-command rm", "a.sh:3:9: `curl` --add-command curl"}
 	if !slices.Equal(places, want) {
