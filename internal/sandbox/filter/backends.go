@@ -28,11 +28,45 @@ var sharedWithHost = []uint32{
 	unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK,
 }
 
+// extendedAttributes lists calls that Landlock lets read or change any file's, also one that it keeps closed.
+var extendedAttributes = []uint32{
+	unix.SYS_GETXATTR, unix.SYS_LGETXATTR, unix.SYS_FGETXATTR, unix.SYS_LISTXATTR, unix.SYS_LLISTXATTR, unix.SYS_FLISTXATTR,
+	unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR,
+}
+
+// hostIoctls is an allowlist. Landlock does not look at an ioctl on a file or folder, and with one that is only
+// open for reading, its owner can set flags, remove an encryption key, or make and delete Btrfs subvolumes.
+func hostIoctls() rule {
+	const family, terminals, listener, extents, attributes = 0xff00, 'T' << 8, '!' << 8, 0xc020660b, 0x801c581f
+	return rule{unix.SYS_IOCTL, append(refusedIoctls(),
+		check{arg: 1, oneOf: []uint32{signalOnInput}, then: fail(unix.EPERM)},
+		check{arg: 1, mask: family, oneOf: []uint32{terminals, listener}, then: allow},
+		check{arg: 1, oneOf: []uint32{unix.FICLONE, unix.FICLONERANGE, unix.FS_IOC_GETFLAGS, extents, attributes}, then: allow},
+	), fail(unix.ENOTTY)}
+}
+
+// signalOnInput is FIOASYNC. Like O_ASYNC, it makes a terminal signal its foreground group, which can be made the keeper's.
+const signalOnInput = 0x5452
+
+// hostFcntls leaves out the commands that name a descriptor's owner, who is sent a signal of the program's
+// choice, and leases and delegations, which hold up a file's other users.
+func hostFcntls() rule {
+	const sameFile, wasCreated = 1027, 1028
+	return rule{unix.SYS_FCNTL, []check{
+		{arg: 1, then: allow, oneOf: []uint32{
+			unix.F_DUPFD, unix.F_DUPFD_CLOEXEC, unix.F_GETFD, unix.F_SETFD, unix.F_GETFL, sameFile, wasCreated,
+			unix.F_GETLK, unix.F_SETLK, unix.F_SETLKW, unix.F_OFD_GETLK, unix.F_OFD_SETLK, unix.F_OFD_SETLKW,
+			unix.F_GETOWN, unix.F_GETOWN_EX, unix.F_GETSIG, unix.F_GETLEASE, unix.F_NOTIFY,
+			unix.F_GETPIPE_SZ, unix.F_SETPIPE_SZ, unix.F_GET_SEALS, unix.F_ADD_SEALS,
+		}},
+		{arg: 1, oneOf: []uint32{unix.F_SETFL}, negate: true, then: fail(unix.EPERM)},
+		{arg: 2, anyBit: unix.O_ASYNC, then: fail(unix.EPERM)},
+	}, allow}
+}
+
 // rules closes what namespaces close in other runs, and Landlock leaves open.
 func (h *Host) rules() (all []rule) {
 	const vetted, accessMode = unix.SECCOMP_RET_USER_NOTIF, unix.O_ACCMODE
-	const setFlags, setFlags32, setAttributes, setVersion, enableVerity, setEncryption = 0x40086602, 0x40046602, 0x401c5820, 0x40087602, 0x40806685, 0x800c6613
-	const setOwner, setGroup, setVersionExt4, setVersionExt4Short, setVersionShort = 0x8901, 0x8902, 0x40086604, 0x40046604, 0x40047602
 	each := func(then action, calls ...uint32) {
 		for _, call := range calls {
 			all = append(all, rule{call: call, otherwise: then})
@@ -45,7 +79,7 @@ func (h *Host) rules() (all []rule) {
 
 	each(fail(unix.ENOSYS), sharedWithHost...)
 	each(fail(unix.ENOSYS), append(oldTimeCalls, unix.SYS_OPENAT2, unix.SYS_IOPRIO_SET)...)
-	each(fail(unix.ENOTSUP), unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR)
+	each(fail(unix.ENOTSUP), extendedAttributes...)
 	each(fail(0), append(oldChowns, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT)...)
 	for _, call := range append(plan.Renames(), plan.Links()...) {
 		each(allow, call.Number)
@@ -73,6 +107,7 @@ func (h *Host) rules() (all []rule) {
 	if h.UnixSockets {
 		ownSockets = allow
 	}
+	each(ownSockets, unix.SYS_BIND) // one end of a pair could take an abstract name that the host needs
 	const kindMask = 0xf
 	return append(all,
 		rule{unix.SYS_SOCKET, []check{
@@ -85,10 +120,8 @@ func (h *Host) rules() (all []rule) {
 		}, ownSockets},
 		// In the keeper's group, the program could signal it as one of its own.
 		rule{unix.SYS_SETPGID, []check{{arg: 1, oneOf: []uint32{h.Keeper}, then: fail(unix.EPERM)}}, allow},
-		// The owner of a descriptor is sent a signal of the program's choice, and a lease holds up the file's other users.
-		rule{unix.SYS_FCNTL, []check{{arg: 1, oneOf: []uint32{unix.F_SETOWN, unix.F_SETOWN_EX, unix.F_SETSIG, unix.F_SETLEASE}, then: fail(unix.EPERM)}}, allow},
-		rule{unix.SYS_IOCTL, append(refusedIoctls(), check{arg: 1, then: fail(unix.EPERM), oneOf: []uint32{
-			setOwner, setGroup, setFlags, setFlags32, setAttributes, setVersion, setVersionShort, setVersionExt4, setVersionExt4Short, enableVerity, setEncryption,
-		}}), allow},
+		// If the keeper died, a listener of the program's own could let through the calls that are to be vetted.
+		rule{unix.SYS_SECCOMP, []check{{arg: 1, anyBit: unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, then: fail(unix.EBUSY)}}, allow},
+		hostFcntls(), hostIoctls(),
 	)
 }

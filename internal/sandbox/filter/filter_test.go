@@ -108,3 +108,34 @@ func TestDecisions(t *testing.T) {
 		}
 	}
 }
+
+func TestDecisionsWithoutNamespaces(t *testing.T) {
+	const makeSubvolume, makeSnapshot, removeKey, setDelegation, setHint = 0x5000940e, 0x50009417, 0xc0406618, 1040, 1036
+	host := Host{Keeper: 99, Pass: [2]uint32{7, 8}}
+	confined, usual := machine(t, Options{Host: &host}), machine(t, Options{})
+	for name, c := range map[string]struct {
+		call uint32
+		args [6]uint64
+		want action
+	}{
+		"a subvolume":        {unix.SYS_IOCTL, [6]uint64{3, makeSubvolume}, fail(unix.ENOTTY)},
+		"a snapshot":         {unix.SYS_IOCTL, [6]uint64{3, makeSnapshot}, fail(unix.ENOTTY)},
+		"an encryption key":  {unix.SYS_IOCTL, [6]uint64{3, removeKey}, fail(unix.ENOTTY)},
+		"a file's flags":     {unix.SYS_IOCTL, [6]uint64{3, unix.FS_IOC_SETFLAGS}, fail(unix.ENOTTY)},
+		"FIOASYNC":           {unix.SYS_IOCTL, [6]uint64{0, signalOnInput}, fail(unix.EPERM)},
+		"terminal settings":  {unix.SYS_IOCTL, [6]uint64{0, unix.TCSETS2}, allow},
+		"a clone of a file":  {unix.SYS_IOCTL, [6]uint64{3, unix.FICLONE}, allow},
+		"O_ASYNC":            {unix.SYS_FCNTL, [6]uint64{0, unix.F_SETFL, unix.O_ASYNC}, fail(unix.EPERM)},
+		"O_NONBLOCK":         {unix.SYS_FCNTL, [6]uint64{0, unix.F_SETFL, unix.O_NONBLOCK}, allow},
+		"a delegation":       {unix.SYS_FCNTL, [6]uint64{3, setDelegation}, fail(unix.EPERM)},
+		"a file's hint":      {unix.SYS_FCNTL, [6]uint64{3, setHint}, fail(unix.EPERM)},
+		"an attribute":       {unix.SYS_GETXATTR, [6]uint64{}, fail(unix.ENOTSUP)},
+		"a socket's name":    {unix.SYS_BIND, [6]uint64{}, fail(unix.EACCES)},
+		"a second listener":  {unix.SYS_SECCOMP, [6]uint64{unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER}, fail(unix.EBUSY)},
+		"a filter of theirs": {unix.SYS_SECCOMP, [6]uint64{unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC}, allow},
+	} {
+		if got, control := confined(architecture, c.call, c.args), usual(architecture, c.call, c.args); got != c.want || control != allow {
+			t.Errorf("%s: got %x, want %x; with namespaces %x", name, got, c.want, control)
+		}
+	}
+}
