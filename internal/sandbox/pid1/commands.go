@@ -4,7 +4,6 @@ package pid1
 
 import (
 	"path"
-	"slices"
 	"syscall"
 
 	"github.com/cordon/cordon/internal/sandbox/kernel"
@@ -34,7 +33,7 @@ func (s *sandbox) allowCommands() {
 		if isFolder(name) {
 			name = "/bin/sh" // its programs are taken to use the system's loader
 		}
-		if loader := loaderOf(kernel.AT_FDCWD, name); loader != "" && !isFolder(loader) {
+		if loader := loaderOf(partsOf(kernel.AT_FDCWD, name)); loader != "" && !isFolder(loader) {
 			s.allowExecuting(loader, s.commands.loaders)
 		}
 	}
@@ -89,7 +88,7 @@ func (c *commands) explain(dir int, name, shown string) error {
 		if c.loaders[id] {
 			return syscall.EACCES
 		}
-	} else if interpreter := interpreterOf(dir, name); interpreter != "" {
+	} else if interpreter := interpreterOf(head(dir, name, firstLineSize)); interpreter != "" {
 		if fd, id, ok := identify(kernel.AT_FDCWD, interpreter); ok {
 			defer syscall.Close(fd)
 			if !c.covers(id, linkText(fdPath(fd), "")) {
@@ -124,58 +123,4 @@ func (c *commands) tell(id inode, name string) {
 		refusal.Text = name
 		tell(refusal)
 	}
-}
-
-// head returns the start of a file, or nothing. Opening does not wait, since the file may be a FIFO.
-func head(dir int, name string, size int) []byte {
-	fd, err := kernel.OwnOpen(dir, name, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY|syscall.O_CLOEXEC)
-	if err != nil {
-		return nil
-	}
-	defer syscall.Close(fd)
-	buf := make([]byte, size)
-	n, err := syscall.Pread(fd, buf, 0)
-	if err != nil {
-		return nil
-	}
-	return buf[:n]
-}
-
-// interpreterOf returns the program on a script's #! line.
-func interpreterOf(dir int, name string) string {
-	line := head(dir, name, 256)
-	if !hasPrefix(string(line), "#!") {
-		return ""
-	}
-	blank := func(c byte) bool { return c <= ' ' }
-	for line = line[2:]; len(line) > 0 && blank(line[0]); {
-		line = line[1:]
-	}
-	if end := slices.IndexFunc(line, blank); end >= 0 {
-		line = line[:end]
-	}
-	return string(line)
-}
-
-// loaderOf returns the dynamic loader that a 64-bit ELF file names in its first pages.
-func loaderOf(dir int, name string) string {
-	const tableAt, entrySizeAt, countAt, interpreterKind, offsetAt, sizeAt = 32, 54, 56, 3, 8, 32
-	file := head(dir, name, 16<<10)
-	number := func(at, size uint64) (n uint64) {
-		for i := size; i > 0 && at < uint64(len(file)) && at+size <= uint64(len(file)); i-- {
-			n = n<<8 | uint64(file[at+i-1])
-		}
-		return n
-	}
-	if !hasPrefix(string(file), "\x7fELF\x02") {
-		return ""
-	}
-	for i := range number(countAt, 2) {
-		entry := number(tableAt, 8) + i*number(entrySizeAt, 2)
-		offset, size := number(entry+offsetAt, 8), number(entry+sizeAt, 8)
-		if end := uint64(len(file)); number(entry, 4) == interpreterKind && size > 1 && offset < end && size <= end-offset {
-			return string(file[offset : offset+size-1])
-		}
-	}
-	return ""
 }
