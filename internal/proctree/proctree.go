@@ -50,14 +50,17 @@ type Status struct {
 
 // StatusOf reports false if there is no such process.
 func StatusOf(pid int) (Status, bool) {
+	return parseStatus(read("/proc/" + strconv.Itoa(pid) + "/stat"))
+}
+
+func parseStatus(stat []byte) (Status, bool) {
 	const state, parent, group, threads = 0, 1, 2, 17 // counted from after the name, which may hold anything
-	stat := read("/proc/" + strconv.Itoa(pid) + "/stat")
 	end := len(stat)
 	for end > 0 && stat[end-1] != ')' {
 		end--
 	}
 	fields := words(stat[end:])
-	if len(fields) <= threads {
+	if end == 0 || len(fields) <= threads {
 		return Status{}, false
 	}
 	number := func(i int) int { n, _ := strconv.Atoi(fields[i]); return n }
