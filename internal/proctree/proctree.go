@@ -136,8 +136,12 @@ func End(keeper, pidfd int) error {
 			return err
 		}
 		status, ok := StatusOf(keeper)
-		if !ok || status.State == 'Z' || send(0) != nil {
+		if status.State == 'Z' || send(0) != nil {
 			return nil // it ends all that it keeps before it exits
+		}
+		if !ok { // only the keeper can end what we cannot see
+			_ = send(syscall.SIGCONT)
+			return syscall.EACCES
 		}
 		KillBelow(keeper, Pass{})
 		if status.State == 'T' || status.State == 't' || status.State == 'D' {

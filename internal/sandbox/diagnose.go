@@ -108,6 +108,8 @@ func explainStep(step string, errno unix.Errno) error {
 		return advice.Hint(failure, LandlockFix)
 	case step == plan.ListenerStep:
 		return advice.Hint(failure, "another supervisor holds the seccomp listener, so --isolation landlock cannot run inside it")
+	case step == plan.ProcStep:
+		return advice.Hint(failure, "--isolation landlock finds the run's processes there; mount /proc without hidepid, or drop systemd's ProtectProc")
 	case strings.HasPrefix(step, plan.OverlayStep):
 		return advice.Hint(failure, "if that is a writable folder, --copy works on a copy of it")
 	case step == plan.MountStep+"proc" && refused:

@@ -111,7 +111,9 @@ func (p *initProcess) kill() {
 	p.killing.Lock()
 	defer p.killing.Unlock()
 	if p.pidfd >= 0 && p.keeper {
-		_ = proctree.End(p.pid, p.pidfd) // it may have ended already
+		if proctree.End(p.pid, p.pidfd) != nil {
+			_ = unix.Shutdown(p.control, unix.SHUT_WR) // unless it has ended already, it takes that for our death
+		}
 	} else if p.pidfd >= 0 {
 		_ = unix.PidfdSendSignal(p.pidfd, unix.SIGKILL, nil, 0) // it may have ended already
 	}

@@ -72,6 +72,8 @@ func (s *sandbox) confineKeeper() {
 	must("forbid new privileges", errnoErr(errno))
 	dropCapabilities(0)
 	s.ruleset.enforce()
+	// A /proc that now hides Cordon from us would hide any process that forbids tracing, from us and from the watchdog.
+	must(plan.ProcStep, syscall.Access("/proc/"+strconv.Itoa(syscall.Getppid())+"/stat", kernel.R_OK))
 	s.installFilter()
 	if s.listener < 0 {
 		must(plan.ListenerStep, syscall.EBUSY)

@@ -141,6 +141,7 @@ const (
 	MountStep    = "mount a new "
 	OverlayStep  = "mount an overlay on "
 	LandlockStep = "set up Landlock"
+	ProcStep     = "see other processes in /proc"
 	ListenerStep = "vet the program's system calls"
 )
 
