@@ -75,8 +75,9 @@ func (p *initProcess) fork(attr *syscall.SysProcAttr) error {
 	attr.Cloneflags |= unix.CLONE_VM | unix.CLONE_VFORK
 	attr.Setsid, attr.Pdeathsig, attr.PidFD = true, unix.SIGKILL, &p.pidfd
 	role := plan.AsPID1
-	if p.keeper { // it has to outlive us, to end what it keeps, and learns of our death from its socket
-		role, attr.Pdeathsig = plan.AsKeeper, 0
+	// A keeper has to outlive us, to end what it keeps, and learns of our death from its socket. We may have just stopped it.
+	if p.keeper {
+		role, attr.Pdeathsig = plan.AsKeeper, unix.SIGCONT
 	}
 	process := &syscall.ProcAttr{
 		Env:   plan.InitEnvironment(role), // nothing of the caller's

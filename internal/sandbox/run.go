@@ -73,6 +73,9 @@ func (b *Box) Run(ctx context.Context, spec Spec) (*Outcome, error) {
 	if report.Subject != plan.Exited {
 		b.init.kill()
 		<-b.init.gone
+		if b.backEnd == Landlock { // at the memory limit, the kernel may have chosen the keeper to kill
+			b.group.Kill()
+		}
 	}
 	r.outcome.Duration = time.Since(began)
 	return r.finish(report, err)

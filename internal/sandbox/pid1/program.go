@@ -113,7 +113,8 @@ func (s *sandbox) reap(ended int) {
 			must("wait for the program", err)
 		case pid != s.program:
 		case status.Stopped():
-			tell(plan.Say(plan.Stopped, 0))
+			// If the host side is gone, serve quits. Under Landlock ABI 6 and 7, only its thread can signal the program.
+			_ = send(plan.Say(plan.Stopped, 0))
 		default:
 			_, err := syscall.Write(ended, plan.Bytes(&status))
 			must("wait for the program", err)
