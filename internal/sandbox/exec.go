@@ -46,6 +46,13 @@ func (r *run) executing(m plan.Message) error {
 	if err := allowOneCall(m.FDs[0], r.init.control); err != nil {
 		return fmt.Errorf("let the program start: %w", err)
 	}
+	if r.init.keeper {
+		back := plan.Say(plan.Listener, 0)
+		back.FDs = m.FDs
+		if err := r.init.send(back); err != nil && !errors.Is(err, unix.EPIPE) {
+			return fmt.Errorf("give the keeper its listener: %w", err)
+		}
+	}
 	return nil
 }
 

@@ -137,6 +137,9 @@ func (s *sandbox) forkExec(file string, args []string, attr *syscall.ProcAttr) (
 			return 0, err
 		}
 		tell(report)
+		if !inOwnNamespace() {
+			return s.forkWithoutListener(file, args, attr)
+		}
 	}
 	return syscall.ForkExec(file, args, attr)
 }

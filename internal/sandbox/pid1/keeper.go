@@ -81,6 +81,22 @@ func (s *sandbox) confineKeeper() {
 	resetSignals(byDefault)
 }
 
+// forkWithoutListener leaves the host side the only holder of the listener, until that gives it back. If the host side
+// dies, the exec then fails. With a copy here it would wait for an answer for ever, and we with it.
+func (s *sandbox) forkWithoutListener(file string, args []string, attr *syscall.ProcAttr) (int, error) {
+	syscall.Close(s.listener)
+	pid, err := syscall.ForkExec(file, args, attr)
+	if err != nil {
+		tell(plan.Say(plan.ForkFailed, 0))
+	}
+	message := receive()
+	for ; message.Subject != plan.Listener; message = receive() {
+		s.earlyOrders = append(s.earlyOrders, message)
+	}
+	s.listener = message.FDs[0]
+	return pid, err
+}
+
 // signalAll signals every process of the run. Outside a PID namespace, -1 would mean all of the user's.
 func signalAll(signal syscall.Signal) {
 	if inOwnNamespace() {

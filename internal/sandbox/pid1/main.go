@@ -53,6 +53,7 @@ type sandbox struct {
 	// A keeper's.
 	writable      []string
 	toldNoNetwork bool
+	earlyOrders   []plan.Message // those that came while the program was being started
 }
 
 func run() {

@@ -129,6 +129,9 @@ func (s *sandbox) serve() {
 	must("wait for the program", syscall.Pipe2(ended[:], syscall.O_CLOEXEC))
 	go s.reap(ended[1])
 	s.guard = newGuard(s.Lifetime)
+	for _, order := range s.earlyOrders {
+		s.obey(order)
+	}
 
 	events := []kernel.PollFd{
 		{Fd: int32(ended[0]), Events: kernel.POLLIN},
@@ -154,15 +157,14 @@ func (s *sandbox) serve() {
 			s.finish(status)
 			return
 		case events[1].Revents&^kernel.POLLOUT != 0:
-			s.obey()
+			s.obey(receive())
 		case events[2].Revents != 0:
 			s.answerFilter()
 		}
 	}
 }
 
-func (s *sandbox) obey() {
-	order := receive()
+func (s *sandbox) obey(order plan.Message) {
 	switch signal := syscall.Signal(order.Value); order.Subject {
 	case plan.Signal:
 		signalProcesses(s.recipient(signal), signal)

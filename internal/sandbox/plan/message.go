@@ -21,6 +21,7 @@ const (
 	Resume                        // let them go on
 	Kill                          // end every process, then report Exited
 	MakeSocket                    // answer with MadeSocket; Value is the address family
+	Listener                      // to a keeper: FDs holds the listener that came with Executing
 )
 
 // From PID 1 to the host side.
@@ -36,6 +37,7 @@ const (
 	Executing                       // Text is a path and its arguments, with NULs between; FDs may hold the listener, to answer this one call
 	Unlisted                        // the program tried to execute Text, which is not among the plan's commands
 	NoNetwork                       // the program asked a keeper for a socket
+	ForkFailed                      // a keeper wants its listener back, though no exec may have come
 )
 
 // MaxExecText bounds the Text of an Executing message. If there was more, its Value is ArgsCut.
