@@ -97,3 +97,11 @@ func TestAHostWithoutUserNamespacesIsToldTheFixesInOrder(t *testing.T) {
 		t.Error("the write did not land")
 	}
 }
+
+func TestLandlockBackEndRecordsNoSearchAlongPath(t *testing.T) {
+	w := onBackEnd(t, "landlock")
+	id := w.Run("--env", "PATH=/usr/share:/absent:/usr/bin", "env", "true").OK().Result.ID
+	if log := w.Cordon("log", id).OK().Stdout; !strings.Contains(log, "/usr/bin/true") || strings.Contains(log, "/usr/share/true") || strings.Contains(log, "/absent/true") {
+		t.Errorf("got %s", log)
+	}
+}

@@ -78,7 +78,7 @@ func (h *Host) rules() (all []rule) {
 	}
 
 	each(fail(unix.ENOSYS), sharedWithHost...)
-	each(fail(unix.ENOSYS), append(oldTimeCalls, unix.SYS_OPENAT2, unix.SYS_IOPRIO_SET)...)
+	each(fail(unix.ENOSYS), append(oldTimeCalls, unix.SYS_IOPRIO_SET)...)
 	each(fail(unix.ENOTSUP), extendedAttributes...)
 	each(fail(0), append(oldChowns, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT)...)
 	for _, call := range append(plan.Renames(), plan.Links()...) {
@@ -95,6 +95,7 @@ func (h *Host) rules() (all []rule) {
 		unlessKeeper(call.Number, vetted, first...)
 	}
 	unlessKeeper(unix.SYS_PIDFD_SEND_SIGNAL, fail(unix.ENOSYS))
+	unlessKeeper(unix.SYS_OPENAT2, fail(unix.ENOSYS)) // its flags are behind a pointer
 
 	// Landlock asks for no right if a file is opened for neither reading nor writing, and before ABI 3 for none to truncate.
 	for _, open := range append(oldOpens, modeCall{unix.SYS_OPENAT, 2}) {

@@ -78,8 +78,13 @@ func MountSetattr(mount int, flags uint, attributes, propagation uint64) error {
 
 // Openat2 opens an existing file, with rules for resolving its path.
 func Openat2(dir int, name string, flags, resolve uint64) (int, error) {
+	return Openat2Passing([2]uintptr{}, dir, name, flags, resolve)
+}
+
+// Openat2Passing gives a keeper's pass as the unused arguments.
+func Openat2Passing(pass [2]uintptr, dir int, name string, flags, resolve uint64) (int, error) {
 	how := struct{ flags, mode, resolve uint64 }{flags: flags, resolve: resolve}
-	return result(syscall.RawSyscall6(SYS_OPENAT2, uintptr(dir), uintptr(text(name)), uintptr(unsafe.Pointer(&how)), unsafe.Sizeof(how), 0, 0))
+	return result(syscall.RawSyscall6(SYS_OPENAT2, uintptr(dir), uintptr(text(name)), uintptr(unsafe.Pointer(&how)), unsafe.Sizeof(how), pass[0], pass[1]))
 }
 
 // OwnOpen opens an existing file.

@@ -64,9 +64,9 @@ func linkText(link, otherwise string) string {
 func surelyAbsent(start int, name string) bool {
 	const flags = kernel.O_PATH | syscall.O_CLOEXEC
 	folder, base := path.Split(name)
-	dir, err := kernel.Openat2(start, folder+".", flags, kernel.RESOLVE_NO_MAGICLINKS)
+	dir, err := kernel.Openat2Passing(pass, start, folder+".", flags, kernel.RESOLVE_NO_MAGICLINKS)
 	if err != nil {
-		if dir, err = kernel.Openat2(start, folder+".", flags, kernel.RESOLVE_NO_SYMLINKS); err == nil {
+		if dir, err = kernel.Openat2Passing(pass, start, folder+".", flags, kernel.RESOLVE_NO_SYMLINKS); err == nil {
 			syscall.Close(dir)
 		}
 		return errors.Is(err, syscall.ENOENT)
