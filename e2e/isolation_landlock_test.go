@@ -105,3 +105,13 @@ func TestLandlockBackEndRecordsNoSearchAlongPath(t *testing.T) {
 		t.Errorf("got %s", log)
 	}
 }
+
+func TestLandlockBackEndGivesEachRunItsFolders(t *testing.T) {
+	w := onBackEnd(t, "landlock")
+	w.Write("temp/kept", "")
+	w.Shell(`ls "$TMPDIR"`, "--env", "TMPDIR="+w.Workspace+"/temp").Prints("kept")
+	w.Shell(`touch "$TMPDIR/new"; ls "$TMPDIR"`, "--env", "TMPDIR=/tmp").Prints("new")
+	aboveHome := w.Command(testenv.Binary, "run", "sh", "-c", `touch new; ls "$PWD"`)
+	aboveHome.Dir = w.Dir
+	w.Do(aboveHome).Prints("new")
+}

@@ -106,7 +106,7 @@ func TestBackEndsLeaveNoProcess(t *testing.T) {
 
 func TestBackEndsGiveATerminal(t *testing.T) {
 	onOtherBackEnds(t, func(t *testing.T, w *testenv.World, _ string) {
-		openConsole(t, w, testenv.Binary, "run", "sh", "-c", `test -t 0 && echo asks; read name; echo "got $name"`).shows("asks").press("word\r").shows("got word")
+		openConsole(t, w, testenv.Binary, "run", "sh", "-c", `test -t 0 && echo asks > /dev/stderr; read name; echo "got $name"`).shows("asks").press("word\r").shows("got word")
 	})
 }
 

@@ -58,6 +58,9 @@ func (b *Box) planGrants(p *plan.Plan, view View) error {
 		v.add(plan.Device, "/dev/"+device)
 	}
 
+	if slices.Contains(view.Empty, p.Dir) { // a run with no workspace
+		v.moved[p.Dir] = path.Join(v.Private, collected)
+	}
 	p.Entries, p.Dir = v.entries, v.translate(p.Dir, true)
 	for _, list := range []*[]string{&p.Candidates, &p.Commands} {
 		for i, name := range *list {
@@ -160,25 +163,23 @@ func (v *hostView) linkFromHome(name string) error {
 	return nil
 }
 
+// environment keeps a HOME or TMPDIR that the policy has put in the workspace. Anywhere else, it could not be written to.
 func (v *hostView) environment(env []string) (changed []string) {
+	// Git gives up if /etc/gitconfig exists and cannot be read.
+	ours := map[string]string{"HOME": path.Join(v.Private, "home"), "TMPDIR": path.Join(v.Private, "tmp"), "GIT_CONFIG_NOSYSTEM": "1"}
 	for _, variable := range env {
 		name, value, _ := strings.Cut(variable, "=")
-		switch name {
-		case "TMPDIR":
-			continue
-		case "HOME":
-			value = path.Join(v.Private, "home")
-		case "PWD":
-			value = v.translate(value, true)
-		default:
-			parts := strings.Split(value, ":")
-			for i := range parts {
-				parts[i] = v.translate(parts[i], false)
-			}
-			value = strings.Join(parts, ":")
+		parts := strings.Split(value, ":")
+		for i := range parts {
+			parts[i] = v.translate(parts[i], name == "PWD")
 		}
-		changed = append(changed, name+"="+value)
+		if translated := strings.Join(parts, ":"); ours[name] == "" || translated != value {
+			changed = append(changed, name+"="+translated)
+			delete(ours, name)
+		}
 	}
-	// Git gives up if /etc/gitconfig exists and cannot be read.
-	return append(changed, "TMPDIR="+path.Join(v.Private, "tmp"), "GIT_CONFIG_NOSYSTEM=1")
+	for _, name := range slices.Sorted(maps.Keys(ours)) {
+		changed = append(changed, name+"="+ours[name])
+	}
+	return changed
 }

@@ -71,6 +71,9 @@ func (s *sandbox) confineKeeper() {
 	_, _, errno := psx.Syscall6(syscall.SYS_PRCTL, kernel.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0, 0)
 	must("forbid new privileges", errnoErr(errno))
 	dropCapabilities(0)
+	if s.terminal >= 0 { // scripts open it again, as /dev/stderr
+		s.ruleset.allow(s.terminal, kernel.LANDLOCK_ACCESS_FS_READ_FILE|deviceRights)
+	}
 	s.ruleset.enforce()
 	// A /proc that now hides Cordon from us would hide any process that forbids tracing, from us and from the watchdog.
 	must(plan.ProcStep, syscall.Access("/proc/"+strconv.Itoa(syscall.Getppid())+"/stat", kernel.R_OK))
