@@ -138,9 +138,9 @@ func (r *runner) fetch(dir string) {
 		f.walk(".", 0)
 	}
 	for name, file := range f.files {
-		if found, _ := r.masker.Contains(bytes.NewReader(file.Content)); found {
+		if found, _ := r.masker.Contains(bytes.NewReader(file.Content)); found || r.masker.String(name) != name {
 			delete(f.files, name)
-			r.note("%s was not fetched: it holds a secret", escape.Name(name))
+			r.note("%s was not fetched: it holds a secret", escape.Name(r.masker.String(name)))
 		}
 	}
 	if r.result.Files = f.files; f.cut || err != nil {

@@ -27,7 +27,7 @@ func TestScratchTakesFilesInAndOut(t *testing.T) {
 		Files: map[string]cordon.File{"./bin/tool": {Content: []byte("#!/bin/sh\ncat in.txt\n"), Executable: true}, "in.txt": {Content: []byte("text")}},
 		Fetch: []string{"out/**", "bin/tool", "absent"},
 	}, `pwd; ls; mkdir -p out/deep; bin/tool > out/deep/copy; echo more >> in.txt
-		ln -s /etc/passwd out/link; ln -s /etc out/folder; mkfifo out/fifo; echo $DEMO_TOKEN > out/secret; truncate -s 1G out/huge`)
+		ln -s /etc/passwd out/link; ln -s /etc out/folder; mkfifo out/fifo; echo $DEMO_TOKEN > out/secret; touch out/$DEMO_TOKEN; truncate -s 1G out/huge`)
 
 	if got := string(result.Stdout); got != "/workspace\nbin\nin.txt\n" {
 		t.Errorf("the workspace shows %q", got)
