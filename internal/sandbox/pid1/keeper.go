@@ -103,7 +103,7 @@ func (s *sandbox) forkWithoutListener(file string, args []string, attr *syscall.
 // signalAll signals every process of the run. Outside a PID namespace, -1 would mean all of the user's.
 func signalAll(signal syscall.Signal) {
 	if inOwnNamespace() {
-		signalProcesses(-1, signal)
+		must("signal the program", signalProcesses(-1, signal))
 	} else {
 		proctree.Signal(syscall.Getpid(), signal, pass)
 	}

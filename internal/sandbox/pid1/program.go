@@ -9,6 +9,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/cordon/cordon/internal/proctree"
 	"github.com/cordon/cordon/internal/sandbox/kernel"
 	"github.com/cordon/cordon/internal/sandbox/plan"
 )
@@ -167,7 +168,7 @@ func (s *sandbox) serve() {
 func (s *sandbox) obey(order plan.Message) {
 	switch signal := syscall.Signal(order.Value); order.Subject {
 	case plan.Signal:
-		signalProcesses(s.recipient(signal), signal)
+		must("signal the program", s.signalProgram(signal))
 	case plan.Suspend:
 		s.guard.suspend()
 	case plan.Resume:
@@ -177,6 +178,16 @@ func (s *sandbox) obey(order plan.Message) {
 	case plan.MakeSocket:
 		lendSocket(int(order.Value))
 	}
+}
+
+// signalProgram keeps the program from being reaped meanwhile: a keeper's pids are the host's, and are given out again.
+func (s *sandbox) signalProgram(signal syscall.Signal) error {
+	reaping.Lock()
+	defer reaping.Unlock()
+	if !inOwnNamespace() && !proctree.IsBelow(s.program, syscall.Getpid()) {
+		return nil
+	}
+	return signalProcesses(s.recipient(signal), signal)
 }
 
 // recipient sends a terminal's signals where a terminal would: to the whole job in the foreground.
@@ -195,11 +206,12 @@ func (s *sandbox) recipient(signal syscall.Signal) int {
 	return s.program
 }
 
-func signalProcesses(target int, signal syscall.Signal) {
+func signalProcesses(target int, signal syscall.Signal) error {
 	_, _, errno := syscall.RawSyscall6(syscall.SYS_KILL, uintptr(target), uintptr(signal), 0, 0, pass[0], pass[1])
 	if err := errnoErr(errno); !errors.Is(err, syscall.ESRCH) {
-		must("signal the program", err)
+		return err
 	}
+	return nil
 }
 
 // finish ends what the program left running. Once the host side reads Exited, nothing can write any more.
