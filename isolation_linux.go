@@ -30,7 +30,8 @@ func (r *runner) fitBackEnd() error {
 		enforced.Differences = []string{
 			"there is no network, not even a private loopback",
 			"the workspace is a copy at another path, and $HOME and $TMPDIR are the only other places to write; /tmp and /dev/shm are closed",
-			"host metadata shows: which paths exist, their sizes and times, the host's name, its users, and its processes with their arguments",
+			"host metadata shows: which paths exist, their sizes and times, the names of files in use, the host's name, its users, and its processes with their arguments",
+			"file locks and abstract socket names are shared with the host",
 			"package caches are read-only, and the build cache starts empty",
 		}
 		if os.Geteuid() == 0 {

@@ -131,6 +131,9 @@ func (r *run) listen(began time.Time) (plan.Numbers, error) {
 		case plan.Unobserved:
 			r.weaker = append(r.weaker, "another supervisor holds the seccomp listener, so the record lacks the programs that the first one started, "+
 				"renaming a folder of the workspace needs --copy, and --explain sees nothing")
+			if len(r.AllowCommands) > 0 {
+				r.weaker = append(r.weaker, "for the same reason --allow-command leaves no denial, and lets the dynamic loader run any program")
+			}
 		}
 	}
 }
