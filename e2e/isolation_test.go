@@ -121,7 +121,7 @@ func TestBackEndsRunJobs(t *testing.T) {
 
 func TestBackEndsReachOnlyWhatIsAllowed(t *testing.T) {
 	testenv.Need(t, "curl")
-	onOtherBackEnds(t, func(t *testing.T, w *testenv.World, backEnd string) {
+	onOtherBackEnds(t, func(_ *testing.T, w *testenv.World, backEnd string) {
 		witness := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, _ *http.Request) { fmt.Fprint(reply, "reached") }))
 		defer witness.Close()
 		address, _ := url.Parse(witness.URL)

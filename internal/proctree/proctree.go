@@ -137,7 +137,7 @@ func End(keeper, pidfd int) error {
 		}
 		status, ok := StatusOf(keeper)
 		if status.State == 'Z' || send(0) != nil {
-			return nil // it ends all that it keeps before it exits
+			return nil //nolint:nilerr // it ends all that it keeps before it exits
 		}
 		if !ok { // only the keeper can end what we cannot see
 			_ = send(syscall.SIGCONT)
