@@ -87,14 +87,15 @@ func TestWeakeningAControlLowersExactlyThatOne(t *testing.T) {
 		cases["a wrong key"] = weakening{score.Alerting, 1, `sign-env = "CORDON_ALERT_KEY"`, `sign-env = "CORDON_ALERT_URL"`}
 		cases["no key"] = weakening{score.Alerting, 1, `sign-env = "CORDON_ALERT_KEY"`, `sign-env = "UNSET"`}
 		cases["a wide secret"] = weakening{score.Credentials, 1, "methods = [\"POST\"]\npaths = [\"/v1/messages\"]", ""}
-		cases["the whole home"] = weakening{score.Scoping, 1, `, "~/.kube"]`, "]\nread = [\"~\"]"}
+		cases["the whole home"] = weakening{score.Scoping, 1, `tripwire = ["aws", `, "read = [\"~\"]\ntripwire = ["}
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := testenv.New(t)
 			newAlertReceiver(w)
-			for _, row := range selfScore(w, 1, c.old, c.new).Controls {
+			// Without the mark in the home folder, showing that weakens one control and not two.
+			for _, row := range selfScore(w, 1, c.old, c.new, `, "~/.kube"`, "").Controls {
 				want := score.InPlace
 				if row.ID == c.control {
 					want = c.level

@@ -207,10 +207,10 @@ func (r *Receiver) post(ctx context.Context, n Notice, body []byte) error {
 	}
 	said, _ := io.ReadAll(io.LimitReader(response.Body, 120))
 	err = fmt.Errorf("%s answered %d %s", r, response.StatusCode, escape.Line(strings.Join(strings.Fields(string(said)), " ")))
-	switch code := response.StatusCode; {
-	case code == http.StatusBadRequest, code == http.StatusRequestEntityTooLarge, code == http.StatusUnprocessableEntity:
+	switch response.StatusCode {
+	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
 		return refusal{err}
-	case code == http.StatusTooManyRequests, code == http.StatusServiceUnavailable:
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		if seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")); seconds > 0 {
 			return pause{err, time.Duration(min(seconds, 300)) * time.Second}
 		}

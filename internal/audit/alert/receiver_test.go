@@ -57,7 +57,7 @@ func TestAMistakeInARuleShowsBeforeTheRun(t *testing.T) {
 		"fewer than 16 bytes":                              {Webhook: hook, SignEnv: "SHORT"},
 		"PAGERDUTY_ROUTING_KEY is not set":                 {Webhook: hook, Template: "pagerduty"},
 		"this is not a header":                             {Webhook: hook, Headers: []string{"A: {{env.LINES}}"}},
-		"line 2: unknown placeholder sumary; did you mean": {Webhook: hook, Template: saved(t, "{\n\"a\": \"{{sumary}}\"}")},
+		"line 2: unknown placeholder summry; did you mean": {Webhook: hook, Template: saved(t, "{\n\"a\": \"{{summry}}\"}")},
 		"it does not give JSON":                            {Webhook: hook, Template: saved(t, `{"a": {{summary}}}`)},
 		"never closed":                                     {Webhook: hook, Template: saved(t, `{"a": "{{summary"}`)},
 		"unknown filter":                                   {Webhook: hook, Template: saved(t, `{"a": "{{summary | raw}}"}`)},

@@ -140,12 +140,15 @@ func (e *Entry) Announce(pid int, keeper bool, workspace string, command []strin
 
 // KillSandbox ends the announced sandbox, and waits until it is gone.
 func (e *Entry) KillSandbox() error {
-	pidfd, err := e.sandbox.kill(os.Getpid())
-	if pidfd >= 0 {
-		defer unix.Close(pidfd)
-		if err == nil {
-			hasEnded(pidfd, -1)
-		}
+	pidfd, err := e.sandbox.open(os.Getpid())
+	if errors.Is(err, os.ErrProcessDone) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer unix.Close(pidfd)
+	if err = e.sandbox.kill(pidfd); err == nil {
+		hasEnded(pidfd, -1)
 	}
 	return err
 }

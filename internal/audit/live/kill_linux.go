@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -61,11 +62,17 @@ func Kill(ctx context.Context, stateDir string, which Selection, order Order) (R
 		return Report{}, err
 	}
 
-	// All are signalled before any is waited for, so that they die side by side.
+	// Each death wakes a Cordon that tidies up, and would take the processor from the work on the other
+	// runs. So all are made ready first, then all are signalled, and only then is any waited for.
 	victims := make([]victim, len(chosen))
 	for i, run := range chosen {
 		victims[i] = victim{found: run, pidfd: -1}
-		victims[i].strike(mark)
+		victims[i].aim(mark)
+	}
+	for i := range victims {
+		if v := &victims[i]; v.pidfd >= 0 {
+			v.problem = errors.Join(v.problem, v.Sandbox.kill(v.pidfd))
+		}
 	}
 	if _, limited := ctx.Deadline(); !limited {
 		var cancel context.CancelFunc
@@ -145,9 +152,9 @@ type victim struct {
 	problem error
 }
 
-// strike leaves the order where the run's Cordon will find it, and then kills the sandbox. A run that
+// aim leaves the order where the run's Cordon will find it, and then takes hold of the sandbox. A run that
 // announces its sandbox after the order sees the order, and starts nothing.
-func (v *victim) strike(mark []byte) {
+func (v *victim) aim(mark []byte) {
 	switch err := v.mark(mark); {
 	case errors.Is(err, fs.ErrNotExist): // it has ended since the scan
 		v.Settled = v.Kill == nil // and if it was not killed, its changes may have landed
@@ -163,7 +170,7 @@ func (v *victim) strike(mark []byte) {
 		return
 	}
 	var err error
-	if v.pidfd, err = v.Sandbox.kill(v.Cordon); err != nil {
+	if v.pidfd, err = v.Sandbox.open(v.Cordon); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		v.problem = err
 	}
 }

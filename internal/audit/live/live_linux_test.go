@@ -259,7 +259,7 @@ func BenchmarkRegistry(b *testing.B) {
 		entry, err := Register(dir, Info{ID: "a", Started: time.Now()})
 		must(b, err)
 		must(b, entry.Announce(os.Getpid(), false, "/work", []string{"true"}))
-		if entry.Killed() != nil || entry.Killed() != nil || entry.Settle() != nil {
+		if entry.Killed() != nil || entry.Settle() != nil {
 			b.Fatal("killed")
 		}
 		entry.Close()

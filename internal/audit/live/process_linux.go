@@ -95,18 +95,17 @@ func (p process) open(parent int) (int, error) {
 	return -1, err
 }
 
-// kill ends the process and all below it, and returns a pidfd by which to wait for it, or -1.
-func (p process) kill(parent int) (int, error) {
-	pidfd, err := p.open(parent)
-	if err == nil && p.Keeper {
+// kill ends the process, and all below it, through the pidfd that open returned.
+func (p process) kill(pidfd int) (err error) {
+	if p.Keeper {
 		err = proctree.End(p.PID, pidfd)
-	} else if err == nil {
+	} else {
 		err = unix.PidfdSendSignal(pidfd, unix.SIGKILL, nil, 0)
 	}
-	if errors.Is(err, os.ErrProcessDone) || errors.Is(err, unix.ESRCH) {
-		err = nil
+	if errors.Is(err, unix.ESRCH) {
+		return nil
 	}
-	return pidfd, err
+	return err
 }
 
 // hasEnded waits for a process to end. The first process of a pid namespace ends last: the kernel

@@ -2,6 +2,7 @@ package score
 
 import (
 	"encoding/csv"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -121,7 +122,7 @@ func markup(t *testing.T, page string) (tags string) {
 	for tokens := html.NewTokenizer(strings.NewReader(page)); ; {
 		switch kind := tokens.Next(); kind {
 		case html.ErrorToken:
-			if tokens.Err() != io.EOF {
+			if !errors.Is(tokens.Err(), io.EOF) {
 				t.Fatal(tokens.Err())
 			}
 			return tags

@@ -104,7 +104,7 @@ func TestAMistakeIsNamedWithItsPlace(t *testing.T) {
 		{"a.gz", zipped(strings.Repeat(" ", maxFile+1)), "more than 16 MiB"},
 		{"a.toml", "subject = 'a'\n\n[controls.backups]\nlevel = 1\n", `a.toml: line 3: unknown control "backups"`},
 		{"a.toml", "subject = 'a'\n[tested-kill-switch]\nevidence = 'x'\nlevel = true\n", `line 4: tested-kill-switch: unknown level "true"`},
-		{"a.toml", "subject = 'a'\n[tested-kill-switch]\nlevle = 1\n", `line 3: unknown key "levle"; did you mean level?`},
+		{"a.toml", "subject = 'a'\n[tested-kill-switch]\nlvel = 1\n", `line 3: unknown key "lvel"; did you mean level?`},
 		{"a.toml", "subject = 'a'\nsubject = 'b'\n", "line 2: not TOML"},
 		{"a.toml", "version = 2\nsubject = 'a'\n", `version "2"`},
 		{"a.toml", "a = " + strings.Repeat("[", 8<<20), "line 1"},
