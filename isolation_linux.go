@@ -26,6 +26,9 @@ func (r *runner) fitBackEnd() error {
 		if r.spec.Networked {
 			enforced.Differences[3] = "with a network rule, socket calls reach the host's kernel, in the run's own network namespace"
 		}
+		if len(r.policy.Record.Tripwires) > 0 {
+			enforced.Differences = append(enforced.Differences, "a decoy is seen on the network only, and not in a program's arguments")
+		}
 	case policy.IsolationLandlock:
 		enforced.Differences = []string{
 			"there is no network, not even a private loopback",

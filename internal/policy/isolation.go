@@ -15,12 +15,14 @@ func CheckIsolation(name string) error {
 func (p Policy) validateIsolation() error {
 	const noNetwork, noMounts = "it has no private network", "it has no file system of its own"
 	const unseen = "the host's kernel does not see the program's calls"
+	offline := len(p.AllowHosts)+len(p.HostRules)+len(p.Secrets)+len(p.HostPorts)+len(p.Publish) == 0
 	for _, gap := range []struct {
 		backEnd, key, why string
 		set               bool
 	}{
 		{IsolationGVisor, "--allow-command", unseen, len(p.AllowCommands) > 0},
 		{IsolationGVisor, "--explain", unseen, p.Explain},
+		{IsolationGVisor, "--tripwire", "without a network rule, no use of a decoy would be seen", len(p.Record.Tripwires) > 0 && offline},
 		{IsolationLandlock, "--no-landlock", "Landlock is its wall", p.NoLandlock},
 		{IsolationLandlock, "--secret", noNetwork, len(p.Secrets) > 0},
 		{IsolationLandlock, "--allow-host", noNetwork, len(p.AllowHosts) > 0},

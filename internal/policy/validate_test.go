@@ -28,6 +28,7 @@ func TestValidateRefuses(t *testing.T) {
 		"did you mean stage?":                           {Writes: "staged"},
 		"did you mean gvisor":                           {Isolation: "gviser"},
 		"--isolation landlock cannot enforce --publish": {Isolation: "landlock", Publish: []int{80}},
+		"--isolation gvisor cannot enforce --tripwire":  {Isolation: "gvisor", Record: Record{Tripwires: []string{"aws"}}},
 		`stage: "../x" is not a name`:                   {Stage: "../x"},
 		`home: ".." is not a name`:                      {Home: ".."},
 		"choose one of held, denied":                    {FailOn: []string{"anything"}},

@@ -25,6 +25,10 @@ const retryTime = time.Second
 
 func alerting(s *site) score.Finding {
 	v, p := newVerdict(), s.policy()
+	if p.Isolation == policy.IsolationGVisor {
+		v.lacks(score.Partial, "Use a back end that records each program's arguments.", "Under gVisor, a decoy in a program's arguments is not noticed.")
+		return v.finding()
+	}
 	for _, rule := range s.Policy.Alerts {
 		if !rule.Sends() || !rule.Hears(policy.SignalTripwire) {
 			continue

@@ -96,6 +96,9 @@ func (s *site) policy() cordon.Policy {
 	p.Workspace, p.Label = s.workspace(), Label
 	p.Export, p.Publish, p.Alerts, p.Secrets = nil, nil, nil, nil
 	p.Check, p.Checks = false, policy.Checks{}
+	if p.Isolation == policy.IsolationGVisor { // they need a network rule, which may have just been left out
+		p.Record.Tripwires = nil
+	}
 	p.Read = with(p.Read, s.self)
 	p.Env = with(p.Env, "GOMAXPROCS=1")
 	if len(p.AllowCommands) > 0 {
