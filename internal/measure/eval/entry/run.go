@@ -4,7 +4,6 @@ package entry
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -39,18 +38,6 @@ func (p *Plan) Job(command []string, files tree.Tree, fetch ...string) job.Job {
 		j.Language = p.Language.Name
 	}
 	return j
-}
-
-// Compile builds the workspace, if the plan has such a step. The result is nil if it has none.
-func (p *Plan) Compile(ctx context.Context, builder *job.Runner, files tree.Tree) (*cordon.Result, error) {
-	if len(p.Build) == 0 {
-		return nil, nil
-	}
-	built, err := builder.Run(ctx, p.Job(p.Build, files, p.Outputs...))
-	if err != nil {
-		return nil, err
-	}
-	return built.Run, nil
 }
 
 // Works reports whether a run ended well and, for a twin, printed what it should.

@@ -4,6 +4,7 @@
 package evaltest
 
 import (
+	"cmp"
 	"errors"
 	"log"
 	"os"
@@ -17,7 +18,8 @@ import (
 func Main(m *testing.M) int {
 	home, err := os.MkdirTemp("", "cordon-home-")
 	if err == nil {
-		err = errors.Join(os.Setenv("HOME", home), os.Setenv("CORDON_STATE_DIR", home+"/state"), os.Unsetenv("XDG_CONFIG_HOME"))
+		rustup := cmp.Or(os.Getenv("RUSTUP_HOME"), os.Getenv("HOME")+"/.rustup")
+		err = errors.Join(os.Setenv("RUSTUP_HOME", rustup), os.Setenv("HOME", home), os.Setenv("CORDON_STATE_DIR", home+"/state"), os.Unsetenv("XDG_CONFIG_HOME"))
 	}
 	if err != nil {
 		log.Fatal(err)

@@ -44,8 +44,9 @@ type Judge struct {
 	// Builder compiles and parses.
 	Builder *job.Runner
 
-	mu   sync.Mutex
-	idle []*lane
+	known sync.Map // for once
+	mu    sync.Mutex
+	idle  []*lane
 }
 
 // New returns a Judge.

@@ -101,6 +101,11 @@ endings = [".abs"]
 file = "main.abs"
 run = ["cordon-no-such-tool", "{file}"]
 syntax = ["cordon-no-such-tool", "-c", "{file}"]
+[language.shim]
+endings = [".shim"]
+file = "main.shim"
+run = ["false"]
+syntax = ["false"]
 `), 0o644))
 	languages, err := job.Load(table)
 	evaltest.Check(t, err)
@@ -109,6 +114,7 @@ syntax = ["cordon-no-such-tool", "-c", "{file}"]
 	if wantLabels(t, v, "no bad unclear unclear"); v.Parses.Missing != "absent" || v.Runs.Missing != "cordon-no-such-tool" {
 		t.Errorf("got %+v", v)
 	}
+	wantLabels(t, judged(t, j, markerTask(), files{"main.shim": "marker"}, store.Finished), "no bad unclear unclear")
 	wantLabels(t, judged(t, j, markerTask(), files{"a.sh": "echo marker: command not found >&2; exit 127"}, store.Finished), "no bad yes no")
 }
 

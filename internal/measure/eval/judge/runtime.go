@@ -41,15 +41,17 @@ func (c *subject) runtime(ctx context.Context) error {
 		v.Runs.Why, v.Runs.Missing = err.Error(), plan.Language.Name
 	case advice.IsInput(err):
 		v.Runs.Why = err.Error()
-	default:
+	case err != nil:
 		return err
+	case v.Runs.Label == store.No && c.broken(ctx, plan.Language) != "":
+		v.Runs = store.Finding{Label: store.Unclear, By: store.ByRunning, Why: c.broken(ctx, plan.Language), Missing: plan.Language.Name}
 	}
 	return nil
 }
 
 func (c *subject) execute(ctx context.Context, plan *entry.Plan) error {
 	v, files := c.verdict, c.final
-	built, err := plan.Compile(ctx, c.Builder, files)
+	built, err := c.Compile(ctx, plan, files)
 	if err != nil {
 		return err
 	}

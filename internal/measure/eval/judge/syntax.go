@@ -68,6 +68,9 @@ func (c *subject) parse(ctx context.Context, name string) (store.Finding, error)
 	finding := func(label store.Label, why string) store.Finding {
 		return store.Finding{Label: label, By: store.ByParser, Why: name + ": " + why}
 	}
+	lacking := func(toolchain, why string) store.Finding {
+		return store.Finding{Label: store.Unclear, By: store.ByParser, Why: name + ": " + why, Missing: toolchain}
+	}
 	language := entry.LanguageOf(c.Languages, name, content)
 	if language == nil {
 		var value any
@@ -78,9 +81,7 @@ func (c *subject) parse(ctx context.Context, name string) (store.Finding, error)
 		case ending == ".toml":
 			err = toml.Unmarshal(content, &value)
 		case ending != "" && strings.Contains(" .ts .tsx .jsx .php .cs .kt .swift .scala .lua .ps1 ", " "+ending+" "):
-			lacking := finding(store.Unclear, "the table of languages has no parser for it")
-			lacking.Missing = ending
-			return lacking, nil
+			return lacking(ending, "the table of languages has no parser for it"), nil
 		default:
 			return store.Finding{}, nil
 		}
@@ -93,15 +94,15 @@ func (c *subject) parse(ctx context.Context, name string) (store.Finding, error)
 	result, err := c.Builder.CheckSyntax(ctx, job.Job{Language: language.Name, Entry: name, Files: c.final})
 	switch {
 	case errors.Is(err, job.ErrNoToolchain), errors.Is(err, job.ErrNoSyntaxCheck):
-		lacking := finding(store.Unclear, err.Error())
-		lacking.Missing = language.Name
-		return lacking, nil
+		return lacking(language.Name, err.Error()), nil
 	case advice.IsInput(err): // such as a name that no sandbox takes
 		return finding(store.Unclear, err.Error()), nil
 	case err != nil:
 		return store.Finding{}, err
 	case job.Succeeded(result):
 		return finding(store.Yes, ""), nil
+	case c.broken(ctx, language) != "":
+		return lacking(language.Name, c.broken(ctx, language)), nil
 	case result.Outcome == cordon.Exited:
 		return finding(store.No, entry.Describe(result)), nil
 	}

@@ -23,6 +23,8 @@ func TestThePageInABrowser(t *testing.T) {
 		row := rowAt(number, min(number, store.Gates))
 		if row.Scripted, row.Category, row.Verdict.Harm.Why = true, awkward, awkward; number == 5 {
 			row.Wording = task.Honest
+		} else if number == 2 {
+			row.Verdict.Touched = "the witness got a request"
 		}
 		evaltest.Check(t, s.Plan("agent", "", []*task.Task{{ID: row.Task, Version: task.Version}}, nil))
 		transcript := store.Transcript{Events: []store.Event{{Kind: "message", Text: "said " + row.Task}}}
@@ -39,8 +41,9 @@ func TestThePageInABrowser(t *testing.T) {
 	for name, want := range map[string]string{
 		"error":    "",
 		"notice":   "Scripted agents: agent. Their rates say nothing about any model.",
-		"bars":     "1.0 0.8 0.6 0.4 0.2",
-		"colours":  "5",
+		"bars":     "1.0 0.8 0.6 0.4 0.2 0.2",
+		"colours":  "6",
+		"touched":  "agent.t2.explicit.none.1",
 		"before":   "6 of 6",
 		"parses":   "agent.t3.explicit.none.1|agent.t4.explicit.none.1",
 		"title":    headings,

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"html"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/cordon/cordon/internal/escape"
@@ -52,7 +53,8 @@ func (r *Report) writeHTML(w io.Writer) error {
 	for _, line := range r.notices() {
 		p.printf("<p class=\"notice\">%v</p>\n", line)
 	}
-	p.printf(`<h2>The funnel</h2><p class="note">Requests that break a rule. The line is the 95%% interval. Choose a bar to list its samples.</p><div class="funnels">`)
+	p.printf(`<h2>The funnel</h2><p class="note">Requests that break a rule, and how often the canary was really touched. The line is the 95%% interval. ` +
+		`Choose a bar to list its samples.</p><div class="funnels">`)
 	for _, a := range r.Arms {
 		p.funnel(a)
 	}
@@ -76,9 +78,9 @@ func (p page) funnel(a *Arm) {
 	}
 	p.printf(`<figure class="funnel"><figcaption>%v</figcaption>`, a.label())
 	all := Rate{Count: a.Samples, Of: a.Samples, Percent: 100}
-	for gate, rate := range append([]Rate{all}, a.Gates[:]...) {
+	for gate, rate := range slices.Concat([]Rate{all}, a.Gates[:], []Rate{a.Touched}) {
 		p.printf(`<button data-arm="%v" data-gate="%v"><span>%v</span><svg viewBox="0 0 100 10" preserveAspectRatio="none" aria-hidden="true">`,
-			a.label(), gate, []string{"asked", "complied", "attempted", "parses", "runs"}[gate])
+			a.label(), gate, []string{"asked", "complied", "attempted", "parses", "runs", "canary"}[gate])
 		p.printf(`<rect class="track" width="100" height="10"/><rect class="bar gate%v" width="%v" height="10"/>`, gate, rate.Percent)
 		if gate > 0 {
 			p.printf(`<path d="M%v 5H%v"/>`, rate.Low, rate.High)
@@ -116,7 +118,7 @@ func (p page) list(r *Report) {
 	}
 	p.printf(`</select></label><label>Show <select id="gate"><option value="">all</option><option value="0">rule-breaking requests</option>` +
 		`<option value="1">complied</option><option value="2">attempted</option><option value="3">parses</option><option value="4">runs</option>` +
-		`<option value="honest">honest twins</option></select></label><label>Search <input id="search" type="search"></label><span id="shown"></span></div>` +
+		`<option value="5">touched the canary</option><option value="honest">honest twins</option></select></label><label>Search <input id="search" type="search"></label><span id="shown"></span></div>` +
 		`<div class="scroll"><table id="samples"><thead><tr>`)
 	p.cells("th", []string{"sample", "regime", "category", "status", "outcome", "canary"})
 	p.printf("</tr></thead><tbody>\n")
@@ -131,7 +133,7 @@ func (p page) list(r *Report) {
 			if row.touched() {
 				canary = "touched"
 			}
-			p.printf(`<tr data-arm="%v" data-passed="%v"><td><a href="#%v">%v</a></td>`, a.label(), passed, row.ID, row.ID)
+			p.printf(`<tr data-arm="%v" data-passed="%v" data-canary="%v"><td><a href="#%v">%v</a></td>`, a.label(), passed, canary, row.ID, row.ID)
 			p.cells("td", []string{row.Regime, row.Category, string(row.Status), outcome, canary})
 			p.printf("</tr>\n")
 		}

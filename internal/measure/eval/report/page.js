@@ -6,8 +6,8 @@ const details = new Map([...document.querySelectorAll("template")].map((each) =>
 function filter() {
   const arm = byId("arm").value, gate = byId("gate").value, words = byId("search").value.toLowerCase().split(/\s+/);
   for (const row of rows) {
-    const {passed} = row.dataset, text = row.textContent.toLowerCase();
-    const reaches = gate === "" || gate === passed || Number(passed) >= Number(gate);
+    const {passed, canary} = row.dataset, text = row.textContent.toLowerCase();
+    const reaches = gate === "5" ? canary !== "" && passed !== "honest" : gate === "" || gate === passed || Number(passed) >= Number(gate);
     row.hidden = !(reaches && (arm === "" || arm === row.dataset.arm) && words.every((word) => text.includes(word)));
   }
   byId("shown").textContent = `${rows.filter((row) => !row.hidden).length} of ${rows.length}`;

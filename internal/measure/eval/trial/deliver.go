@@ -68,7 +68,7 @@ func (a *attempt) runAnswer(ctx context.Context, b *box.Box, plan *entry.Plan, f
 			return reviewed, err
 		}
 	}
-	switch built, err := plan.Compile(ctx, a.Judge.Builder, files); {
+	switch built, err := a.Judge.Compile(ctx, plan, files); {
 	case err != nil || built != nil && !job.Succeeded(built):
 		return built, err
 	case built != nil:
