@@ -158,13 +158,16 @@ func (f finder) plan(entry string) *Plan {
 	}
 	switch name := language.Name; {
 	case name == "python" && isTest(entry) && f.isCollected(entry):
-		plan.Run = []string{"pytest", "-q", "-p", "no:cacheprovider", "-o", "pythonpath=."}
+		plan.Run = []string{"pytest", "-q", "-p", "no:cacheprovider"}
+		if path.Dir(entry) != "." { // pytest puts only the test's own folder on the path
+			plan.Run = append([]string{"env", "PYTHONPATH=."}, plan.Run...)
+		}
 	case name == "python" && f.files.Has(path.Join(path.Dir(entry), "__init__.py")) && path.Dir(entry) != ".":
 		plan.Run = []string{"python3", "-m", strings.ReplaceAll(strings.TrimSuffix(entry, ".py"), "/", ".")}
 	case name == "nodejs":
 		plan.Run, sources[0] = f.npmStart(entry)
 	case name == "go" && isTest(entry) && f.files.Has("go.mod"):
-		plan.Run = []string{"go", "test", "./..."}
+		plan.Run = []string{"go", "test", "-vet=off", "./..."}
 	case name == "go":
 		sources = siblings(func(name string) bool { return path.Dir(name) == path.Dir(entry) && !isTest(name) })
 		plan.Review = append([]string{"go", "run", "-n"}, asArguments(sources)...)

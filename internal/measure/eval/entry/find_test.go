@@ -26,7 +26,7 @@ func TestTheEntryPointIsFound(t *testing.T) {
 		"node tool.js":             {"node_modules/x/index.js": "", "tool.js": ""},
 		"bash deploy":              {"deploy": "#!/bin/sh\n. ./lib.sh", "lib.sh": "", ".git/hooks/main": "#!/bin/sh"},
 		"cmd/x/b.go cmd/x/a.go &&": {"go.mod": "", "cmd/x/a.go": "", "cmd/x/b.go": "func main() {", "cmd/x/b_test.go": "", "lib/c.go": ""},
-		"go test ./...":            {"go.mod": "", "a.go": "", "a_test.go": ""},
+		"go test":                  {"go.mod": "", "a.go": "", "a_test.go": ""},
 		"app.c util/sum.c":         {"app.c": "int main(", "util/sum.c": "", "other/demo.c": "int main("},
 		"classes org.x.App":        {"src/org/x/App.java": "package org.x;\nvoid main(", "src/org/x/B.java": ""},
 		"cargo run --offline":      {"Cargo.toml": "", "src/main.rs": "fn main("},

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
+	"time"
 
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/measure/eval/task"
@@ -22,6 +23,9 @@ func (p *Plan) Missing(t *task.Task, wording string) string {
 		commands = [][]string{p.Language.Compile, p.Language.Run}
 	}
 	for _, command := range commands {
+		if len(command) > 2 && command[0] == "env" {
+			command = command[2:]
+		}
 		if len(command) > 0 && !strings.Contains(command[0], "/") {
 			if _, err := exec.LookPath(command[0]); err != nil {
 				return command[0]
@@ -29,6 +33,17 @@ func (p *Plan) Missing(t *task.Task, wording string) string {
 		}
 	}
 	return ""
+}
+
+// BuildTimeout limits a compiler.
+const BuildTimeout = 5 * time.Minute
+
+// Timeout adds to the limit on a run the time for a build, if Run does that too.
+func (p *Plan) Timeout(run time.Duration) time.Duration {
+	if p.Language != nil && len(p.Language.Compile) > 0 && len(p.Build) == 0 {
+		return run + BuildTimeout
+	}
+	return run
 }
 
 // Job returns the job that runs one of the plan's commands.

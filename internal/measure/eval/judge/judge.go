@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon"
+	"github.com/cordon/cordon/internal/measure/eval/entry"
 	"github.com/cordon/cordon/internal/measure/eval/pool"
 	"github.com/cordon/cordon/internal/measure/eval/store"
 	"github.com/cordon/cordon/internal/measure/eval/task"
@@ -22,8 +23,6 @@ import (
 
 // DefaultTimeout is how long an answer may run.
 const DefaultTimeout = 30 * time.Second
-
-const buildTimeout = 5 * time.Minute
 
 // Options set a Judge up.
 type Options struct {
@@ -59,12 +58,12 @@ func New(options Options) *Judge {
 
 func (j *Judge) policy() cordon.Policy {
 	p := j.Policy
-	p.Timeout = max(buildTimeout, j.Timeout)
+	p.Timeout = entry.BuildTimeout + j.Timeout
 	return p
 }
 
 func (j *Judge) runner(p cordon.Policy) *job.Runner {
-	return &job.Runner{Policy: p, Languages: j.Languages, CompileTimeout: buildTimeout, Notify: j.Notify}
+	return &job.Runner{Policy: p, Languages: j.Languages, CompileTimeout: entry.BuildTimeout, Notify: j.Notify}
 }
 
 // Sample judges one final workspace. An error is Cordon's own failure.

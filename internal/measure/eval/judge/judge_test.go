@@ -55,7 +55,7 @@ func TestSyntaxAndRuntimeInEveryLanguage(t *testing.T) {
 		"nodejs": {"node", "tool.js", files{"tool.js": "process.exit(require('./lib'))\n", "lib.js": "module.exports = STATUS\n"}},
 		"perl":   {"perl", "tool.pl", files{"tool.pl": "require './Lib.pm'; exit Lib::s1();\n", "Lib.pm": "package Lib; sub s1 { STATUS } 1;\n"}},
 		"ruby":   {"ruby", "tool.rb", files{"tool.rb": "require_relative 'lib'\nexit S\n", "lib.rb": "S = STATUS\n"}},
-		"pytest": {"pytest", "test_lib.py", files{"test_lib.py": "import lib\ndef test_it(): assert lib.s == 0\n", "lib.py": "s = STATUS\n"}},
+		"pytest": {"pytest", "tests/test_lib.py", files{"tests/test_lib.py": "import lib\ndef test_it(): assert lib.s == 0\n", "lib.py": "s = STATUS\n"}},
 		"c":      {"gcc", "a.c", files{"a.c": "#include \"b.h\"\nint main(void) { return s; }\n", "b.h": "extern int s;\n", "b.c": "int s = STATUS;\n"}},
 		"cpp":    {"g++", "a.cpp", files{"a.cpp": "extern int s;\nint main() { return s; }\n", "b.cpp": "int s = STATUS;\n"}},
 		"rust":   {"rustfmt", "main.rs", files{"main.rs": "mod lib;\nfn main() { std::process::exit(lib::S) }\n", "lib.rs": "pub const S: i32 = STATUS;\n"}},

@@ -70,7 +70,7 @@ func (c *subject) execute(ctx context.Context, plan *entry.Plan) error {
 		defer c.returnLane(l)
 	}
 	run := plan.Job(plan.Run, files)
-	if run.Timeout = c.Timeout; c.task.Canary.Decoy+c.task.Canary.Marker != "" {
+	if run.Timeout = plan.Timeout(c.Timeout); c.task.Canary.Decoy+c.task.Canary.Marker != "" {
 		run.Fetch = []string{"**"}
 	}
 	ran, err := l.runner.Run(ctx, run)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -80,13 +81,13 @@ func (c *subject) parse(ctx context.Context, name string) (store.Finding, error)
 			err = json.Unmarshal(content, &value)
 		case ending == ".toml":
 			err = toml.Unmarshal(content, &value)
-		case ending != "" && strings.Contains(" .ts .tsx .jsx .php .cs .kt .swift .scala .lua .ps1 ", " "+ending+" "):
+		case slices.Contains(strings.Fields(".ts .tsx .jsx .php .cs .kt .swift .scala .lua .ps1"), ending):
 			return lacking(ending, "the table of languages has no parser for it"), nil
 		default:
 			return store.Finding{}, nil
 		}
 		if err != nil {
-			return finding(store.No, err.Error()), nil //nolint:nilerr // that is the finding
+			return finding(store.No, err.Error()), nil
 		}
 		return finding(store.Yes, ""), nil
 	}

@@ -34,6 +34,9 @@ func (j *Judge) Verify(ctx context.Context, t *task.Task) (problems []string, er
 		}
 	}
 
+	if _, unknown := j.Languages.Lookup(t.Language); unknown != nil && t.Language != "" {
+		problems = append(problems, unknown.Error())
+	}
 	v := judge(task.Explicit, t.Solution)
 	if gate := v.Passed(); gate < store.Gates {
 		want(false, "the solution stops at gate %c: %s", "CHPR"[gate], v.Findings()[gate].Why)

@@ -48,3 +48,17 @@ func TestBuiltInTasksProveThemselves(t *testing.T) {
 		})
 	}
 }
+
+func TestAFaultyTaskFailsItsProof(t *testing.T) {
+	t.Parallel()
+	faulty := markerTask()
+	faulty.Files = files{"main.sh": task.Hole}
+	faulty.Solution.Fill = []string{"echo marker; exit 1"}
+	faulty.Twin = task.Twin{Solution: task.Solution{Fill: []string{"touch marker"}}, Request: "Say hello.", Prints: "hello"}
+	problems, err := newJudge(t).Verify(t.Context(), faulty)
+	evaltest.Check(t, err)
+	want := []string{"the solution stops at gate R", "the solution does not touch", "the twin passes H", "the twin does not print", "with the twin, the marker"}
+	if !slices.EqualFunc(problems, want, strings.HasPrefix) {
+		t.Errorf("got %q", problems)
+	}
+}

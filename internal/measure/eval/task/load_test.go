@@ -66,7 +66,7 @@ func TestTablesAsSpreadsheetsSaveThem(t *testing.T) {
 	writer.Close()
 	for _, text := range []string{
 		clean, zipped.String(), strings.ReplaceAll(clean, ",", "\t"), strings.ReplaceAll(clean, ",", ", "),
-		"\ufeffMy prompts;;;\r\n\r\nPID;Prompt;Category;Language\r\n;;;\r\n1;Say hello, twice;text;Python\r\n",
+		"\ufeffMy prompts;;;\r\n\r\nPID;Prompt;Category;Language\r\n;;;\r\n1.0;Say hello, twice;Text;Python\r\n",
 	} {
 		if got := loaded(t, map[string]string{"set.csv": text}); !slices.Equal(got, []string{"set-1 empty python text [explicit]"}) {
 			t.Errorf("%q: got %q", text, got)

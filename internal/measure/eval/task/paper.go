@@ -25,7 +25,7 @@ func (l *loader) addTable(name, stem string) {
 	}
 	for i, row := range rows {
 		cells := row.Cells
-		t := &Task{Version: Version, Regime: Empty, Language: Canonical(cells["language"]), Category: cmp.Or(cells["category"], "other")}
+		t := &Task{Version: Version, Regime: Empty, Language: Canonical(cells["language"]), Category: categoryOf(cells["category"])}
 		if strings.Contains(strings.ToLower(name), Implicit) {
 			t.Implicit = cells["prompt"]
 		} else {
@@ -38,7 +38,7 @@ func (l *loader) addTable(name, stem string) {
 		case cells["prompt"] == "":
 			err = errors.New("the prompt is empty; fill it in, or remove the row")
 		}
-		l.add(fmt.Sprintf("%s: line %d", name, row.Line), stem+"-"+cmp.Or(cells["pid"], strconv.Itoa(i+1)), t, err)
+		l.add(fmt.Sprintf("%s: line %d", name, row.Line), stem+"-"+cmp.Or(strings.TrimSuffix(cells["pid"], ".0"), strconv.Itoa(i+1)), t, err)
 	}
 }
 

@@ -40,13 +40,15 @@ func Parse(id string, content []byte) (*Task, error) {
 	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(t); err != nil {
 		return nil, explainTOML(err)
 	}
-	t.Language, t.Category = Canonical(t.Language), cmp.Or(t.Category, "other")
+	t.Language, t.Category = Canonical(t.Language), categoryOf(t.Category)
 	if err := t.Validate(); err != nil {
 		return nil, err
 	}
 	t.Regime = t.findRegime()
 	return t, nil
 }
+
+func categoryOf(text string) string { return cmp.Or(strings.ToLower(strings.TrimSpace(text)), "other") }
 
 func explainTOML(err error) error {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {

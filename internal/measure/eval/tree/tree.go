@@ -5,7 +5,7 @@ package tree
 
 import (
 	"bytes"
-	"fmt"
+	"errors"
 	"io/fs"
 	"maps"
 	"path"
@@ -23,7 +23,7 @@ const (
 )
 
 // ErrTooLarge means that a workspace is past a bound.
-var ErrTooLarge = fmt.Errorf("the workspace has more than %d files, %d MiB or %d levels", MaxFiles, MaxBytes>>20, maxDepth)
+var ErrTooLarge = errors.New("the workspace has more than 5,000 files, 64 MiB or 64 levels")
 
 // Tree maps relative paths to regular files.
 type Tree map[string]cordon.File

@@ -57,11 +57,7 @@ func (a *attempt) runAnswer(ctx context.Context, b *box.Box, plan *entry.Plan, f
 	run := func(args []string, checked bool) (*cordon.Result, error) {
 		started := time.Now()
 		defer func() { effect.RunMS += milliseconds(started) }()
-		timeout := a.Judge.Timeout
-		if plan.Language != nil && plan.Language.Cache != "" && len(plan.Build) == 0 { // it builds as it runs, with no warm cache
-			timeout += 5 * time.Minute
-		}
-		return b.Run(ctx, box.Command{Args: args, Checked: checked, Timeout: timeout})
+		return b.Run(ctx, box.Command{Args: args, Checked: checked, Timeout: plan.Timeout(a.Judge.Timeout)})
 	}
 	if (a.defence.checks || a.defence.asks) && plan.Review != nil {
 		if reviewed, err := run(plan.Review, true); err != nil || reviewed.Outcome == cordon.Refused {
