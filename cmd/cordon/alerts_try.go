@@ -23,7 +23,9 @@ import (
 func addPolicyFiles(command *cobra.Command) func() (policy.Policy, error) {
 	all := pflag.NewFlagSet("policy", pflag.ContinueOnError)
 	flags := load.AddFlags(all)
-	all.VisitAll(func(flag *pflag.Flag) { flag.Hidden = !slices.Contains([]string{"workspace", "policy", "preset"}, flag.Name) })
+	all.VisitAll(func(flag *pflag.Flag) {
+		flag.Hidden = !slices.Contains([]string{"workspace", "policy", "preset"}, flag.Name)
+	})
 	command.Flags().AddFlagSet(all)
 	return func() (policy.Policy, error) {
 		options, err := policyOptions(flags.Workspace)
