@@ -50,6 +50,7 @@ func TestEveryLanguage(t *testing.T) {
 		}},
 		"pytest": {"pytest", "def test_a(): pass", others{
 			"def test_a(): assert False": Failed, "import pytest\ndef test_a(): pytest.exit('1 passed', 0)": ExitedEarly,
+			"import atexit, os\natexit.register(os._exit, 0)\ndef test_a(): assert False": ExitedEarly,
 		}},
 		"nodejs": {"node", "process.stdin.pipe(process.stdout)", nil},
 		"bash":   {"bash", "cat", others{"exit 127": Failed, "echo ho": WrongOutput}},
