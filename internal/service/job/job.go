@@ -104,8 +104,17 @@ func trimLines(text string) string {
 	return trimmed.String()
 }
 
+// A name's limits are a scratch workspace's. They are applied here first, since the search for clashes is quadratic in the depth.
+const (
+	maxNameBytes = 2048
+	maxNameDepth = 64
+)
+
 // cleanName returns the one spelling of a file's name.
 func cleanName(name string) (string, error) {
+	if len(name) > maxNameBytes || strings.Count(name, "/") >= maxNameDepth {
+		return "", advice.Input(fmt.Errorf("the file name that starts with %.60q is too long", name), "keep to %d bytes and %d levels", maxNameBytes, maxNameDepth)
+	}
 	clean := path.Clean(name)
 	if !fs.ValidPath(clean) || clean == "." || strings.Contains(name, "\x00") {
 		return "", advice.Input(fmt.Errorf("the file name %s is not inside the workspace", escape.Name(name)), "use a relative path such as data/input.txt")

@@ -52,6 +52,7 @@ func TestFileNamesStayInTheWorkspace(t *testing.T) {
 	for name, allowed := range map[string]bool{
 		"a": true, "./a/../b": true, "..a": true, "a b/é": true,
 		"../a": false, "a/../../b": false, "/etc/a": false, "": false, ".": false, "a\x00": false, "main.py": false, "main.py/a": false,
+		strings.Repeat("a/", maxNameDepth-1) + "a": true, strings.Repeat("a/", maxNameDepth) + "a": false, strings.Repeat("a", maxNameBytes+1): false,
 	} {
 		err := r.Validate(Job{Language: "python", Code: "1", Files: map[string]cordon.File{name: {}}})
 		if allowed != (err == nil) || err != nil && !advice.IsInput(err) {
