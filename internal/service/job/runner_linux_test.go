@@ -159,3 +159,15 @@ func TestACheckJudgesTheJobsCodeAndNotItsDriver(t *testing.T) {
 		}
 	}
 }
+
+func TestACheckRefusesFilesThatItCannotJudge(t *testing.T) {
+	testenv.Need(t, "python3")
+	checked := &Runner{Languages: Builtin(), Policy: cordon.Policy{Check: true}}
+	with := func(language, name string) Job {
+		return Job{Language: language, Code: "import json", Files: map[string]cordon.File{name: {}}}
+	}
+	verdictOf(t, checked, with("python_test", "setup.cfg"), Passed)
+	for name, language := range map[string]string{"json.pyc": "python_test", "json/__init__.abi3.so": "python_test", "setup.cfg": "pytest"} {
+		verdictOf(t, checked, with(language, name), Verdict(cordon.Refused))
+	}
+}
