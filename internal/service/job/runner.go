@@ -230,7 +230,11 @@ func (r *Runner) startTool(ctx context.Context, p cordon.Policy, s *setting, tem
 func (r *Runner) start(ctx context.Context, p cordon.Policy, s *setting, args []string, stdin []byte, fetch []string) (*cordon.Result, error) {
 	p.Env, p.Check = environment(p, s.language), p.Check && !s.checked
 	if !p.Check { // whose allowlist knows programs by name
-		args = append([]string{r.locate(ctx, args[0])}, args[1:]...)
+		program := r.locate(ctx, args[0])
+		if program != args[0] && slices.Contains(p.AllowCommands, args[0]) { // the kernel would take the name for the shim
+			p.AllowCommands = append(slices.Clip(p.AllowCommands), program)
+		}
+		args = append([]string{program}, args[1:]...)
 	}
 	command := cordon.Command{Args: args, Scratch: &cordon.Scratch{Files: s.files, Fetch: fetch, Cache: s.language.Cache, KeepCache: s.keepCache}}
 	if len(stdin) > 0 {

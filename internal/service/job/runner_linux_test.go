@@ -171,3 +171,13 @@ func TestACheckRefusesFilesThatItCannotJudge(t *testing.T) {
 		verdictOf(t, checked, with(language, name), Verdict(cordon.Refused))
 	}
 }
+
+func TestAnAllowedNameCoversTheProgramBehindItsShim(t *testing.T) {
+	table, err := loadTable(t, "[locate]\nshimmed = ['sh', '-c', 'command -v cat']")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for allowed, want := range map[string]Verdict{"shimmed": Passed, "sh": Failed} {
+		verdictOf(t, &Runner{Languages: table, Policy: cordon.Policy{AllowCommands: []string{allowed}}}, Job{Command: []string{"shimmed"}}, want)
+	}
+}
