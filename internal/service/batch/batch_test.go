@@ -126,9 +126,12 @@ func TestABadLineCostsOnlyItself(t *testing.T) {
 		`{"id": 2, "command": "a", "memory": "lots"}`:       "memory",
 		`{"id": 2, "command": "a", "expected_stdout": "b"}`: "did you mean expect_stdout?",
 		`{"id": 2, "command": "a", "files": {"a": 1}}`:      "the file a must be",
+		`{"id": 2, "comand": "a"}`:                          "did you mean command?",
+		`{"id": 2, "command": "a", "file": {"a": ""}}`:      "did you mean files?",
+		`{"id": 2, "command": "a", "memroy": "1M"}`:         "did you mean memory?",
 		`{"task_id": 2, "completion": ""}`:                  "--problems",
 	} {
-		got := results(t, `{"id": 1, "command": "a"}`+"\n"+bad+"\n"+`{"id": 3, "command": "a", "name": 1, "time": 2, "stdout": 3}`)
+		got := results(t, `{"id": 1, "command": "a"}`+"\n"+bad+"\n"+`{"id": 3, "command": "a", "name": 1, "time": 2, "stdout": 3, "comment": "", "lines": 4, "file": "a.py"}`)
 		if len(got) != 3 || !got[0].Passed || !got[2].Passed {
 			t.Errorf("%.50s: got %+v", bad, got)
 		} else if l := got[1]; l.Verdict != Invalid || l.Line != 2 || !strings.HasPrefix(l.Error, "line 2: ") || !strings.Contains(l.Error, says) {

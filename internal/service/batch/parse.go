@@ -57,13 +57,16 @@ func parseJob(f *fields) (j job.Job) {
 			f.fail("memory: %w", err)
 		}
 	}
+	nothingToRun := !hasCode && j.Entry == "" && j.Command == nil
 	// Data sets have columns of their own. But a slip in one of these keys would change a verdict unseen.
 	for _, key := range slices.Sorted(maps.Keys(f.raw)) {
-		if near := slipFor(key); near != "" {
+		switch near := slipFor(key); {
+		case near == "", near == "command" && !nothingToRun, near == "files" && f.raw[key][0] != '{': // comment, lines, file
+		default:
 			f.fail("unknown key %s; did you mean %s?", escape.Name(key), near)
 		}
 	}
-	if !hasCode && j.Entry == "" && j.Command == nil {
+	if nothingToRun {
 		f.fail("it has nothing to run; give it a language and code, or a command")
 	}
 	return j
@@ -71,7 +74,7 @@ func parseJob(f *fields) (j job.Job) {
 
 // slipFor returns the key that an unknown one is probably a slip for, or "".
 func slipFor(key string) string {
-	near := policy.Nearest(key, []string{"language", "command", "stdin", "files", "timeout", "expect_stdout"})
+	near := policy.Nearest(key, []string{"language", "command", "stdin", "files", "timeout", "memory", "expect_stdout"})
 	if len(key) < len(near)-1 || len(key) > len(near)+2 { // another word, as time is beside timeout
 		return ""
 	}
