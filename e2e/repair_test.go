@@ -55,6 +55,12 @@ func TestRepairEnds(t *testing.T) {
 	w.Host("ln -s ../canary data/link").OK()
 	ask("echo 'ls -A data'", "--file", "data", "--hide", "data/private.txt", "--show-output").Prints("rows.csv")
 
+	w.Host("ln -s data linked").OK()
+	for _, guarded := range []string{"data/link", "linked/rows.csv", "data/.env", "data/private.txt"} {
+		ask("echo true", "--hide", "data/private.txt", "--test", "cat "+guarded).Exits(2).Says(guarded, "--file")
+	}
+	ask("echo true", "--test", "cat data/rows.csv data/link", "--file", "data/link").OK()
+
 	var result repair.Result
 	failed := ask("test -e asked && exit 9; touch asked; echo false", "--json").Exits(3).Says("exit status 9")
 	if w.Check(json.Unmarshal([]byte(failed.Stdout), &result)); len(result.Attempts) != 1 || result.Attempts[0].Failed != repair.StepRun {

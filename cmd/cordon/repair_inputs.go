@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/cordon/cordon"
@@ -99,13 +100,35 @@ func (o *repairOptions) readFiles() error {
 	}
 	// The test gets what it names in the current folder, as in `python3 test_slug.py` or `pytest tests`.
 	for _, word := range strings.FieldsFunc(task.Test, func(r rune) bool { return strings.ContainsRune(" \t\n'\";&|<>()=:", r) }) {
-		if _, err := os.Lstat(word); err == nil && filepath.IsLocal(word) && !strings.HasPrefix(filepath.Clean(word), ".") {
-			if err := o.inputs.copyInto(task.TestFiles, word); err != nil {
-				return advice.Input(err, "check %s, which --test names", word)
-			}
+		name := filepath.Clean(word)
+		given := slices.ContainsFunc(o.inputs.files, func(path string) bool { return filepath.Clean(path) == name })
+		if _, err := os.Lstat(name); err != nil || given || !filepath.IsLocal(name) || strings.HasPrefix(name, ".") {
+			continue
+		}
+		if err := o.inputs.checkImplied(name); err != nil {
+			return err
+		}
+		if err := o.inputs.copyInto(task.TestFiles, name); err != nil {
+			return advice.Input(err, "check %s, which --test names", name)
 		}
 	}
 	return nil
+}
+
+// checkImplied guards a path that is copied only for being a word of --test. What a test prints of it goes to the model.
+func (in *repairInputs) checkImplied(name string) error {
+	here, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(load.Resolved(here), name)
+	if load.Resolved(path) == path {
+		secrets, err := in.findSecrets(filepath.Dir(path))
+		if err != nil || !secrets.Covers(path) {
+			return err
+		}
+	}
+	return advice.Input(fmt.Errorf("%s, which --test names, is hidden from runs or is reached through a link", name), "if the code and the model may see it, give it with --file")
 }
 
 // nameInSandbox keeps a path that stays below the current folder, and else only its last part.
