@@ -34,6 +34,9 @@ func (l *loop) prepareRuns() error {
 			return err
 		}
 		l.Name = cmp.Or(l.Name, language.File)
+		if language.Check != "" && len(l.Policy.Checks.SecondOpinions) > 0 { // every attempt would be refused, and paid for
+			return advice.Input(errors.New("a second opinion would be shown the compiler's command and not the code"), "leave it out for %s", l.Lang)
+		}
 		if len(l.Policy.AllowCommands) > 0 { // the kernel must let the interpreter start
 			if len(language.Compile) > 0 {
 				return advice.Input(errors.New("a list of allowed commands would stop the compiler"), "leave the list out for %s", l.Lang)

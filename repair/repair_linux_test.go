@@ -163,6 +163,8 @@ func TestBadTaskAsksNoModel(t *testing.T) {
 	for _, task := range []repair.Task{
 		{Lang: "cobol"}, {Lang: "sh", Attempts: -1}, {Lang: "sh", Name: "../up.sh"}, {Lang: "sql"}, {Lang: "sh", Schema: []byte("{")},
 		{Lang: "sh", Schema: []byte(`{"$ref": "other.json"}`)}, {Lang: "sh", Schema: []byte(`{"$schema": "http://json-schema.org/draft-04/schema#"}`)},
+		{Lang: "go", Policy: cordon.Policy{AllowCommands: []string{"go"}}},
+		{Lang: "go", Policy: cordon.Policy{Checks: cordon.Checks{SecondOpinions: []cordon.SecondOpinion{{Command: []string{"true"}}}}}},
 	} {
 		task.Text = "do it"
 		if _, err := repair.Run(t.Context(), task, nil); !advice.IsInput(err) {
