@@ -62,7 +62,8 @@ func (c *Client) readKey(target *url.URL) error {
 	name := cmp.Or(c.config.KeyEnv, KeyVariable)
 	key := strings.TrimSpace(c.config.Getenv(name))
 	address, _ := netip.ParseAddr(target.Hostname())
-	private := target.Scheme == "https" || address.IsLoopback() || strings.EqualFold(target.Hostname(), "localhost")
+	// In any other case of letters, Go would send localhost through $HTTP_PROXY.
+	private := target.Scheme == "https" || address.IsLoopback() || target.Hostname() == "localhost"
 	switch {
 	case key == "" && c.config.KeyEnv != "": // not quoted: the key itself may have been given in place of a name
 		return advice.Input(errors.New("the variable named for the model's key is empty"), "give the name of an exported variable, not the key")

@@ -26,6 +26,7 @@ func TestEndpointAndKey(t *testing.T) {
 	for _, bad := range []Config{
 		{}, {URL: "localhost:1"}, {URL: "https://a.test", Command: "cat"}, {URL: "https://a.test", API: "other"}, {URL: "https://u:dummy@a.test"},
 		{URL: "http://a.test", KeyEnv: "MINE"}, {URL: "http://localhost.a.test", KeyEnv: "MINE"}, {URL: "https://a.test", KeyEnv: "dummy-mine"},
+		{URL: "http://LOCALHOST:1", KeyEnv: "MINE"},
 	} {
 		bad.Model, bad.Getenv = "m", getenv
 		if _, err := New(bad); err == nil || strings.Contains(err.Error(), "dummy") {
