@@ -186,14 +186,14 @@ func TestLimits(t *testing.T) {
 	nested := func(n int) string { return "SELECT " + strings.Repeat("(", n) + "1" + strings.Repeat(")", n) }
 	for _, dialect := range []Dialect{SQLite, Postgres} {
 		for _, c := range []judged{
-			{sql: nested(MaxDepth)}, {nested(MaxDepth + 1), ruleLimit, "brackets"},
-			{"SELECT 1" + strings.Repeat(" ", MaxStatementBytes), ruleLimit, "KiB"},
-			{sql: "SELECT 1 FROM orders WHERE note IN ('a'" + strings.Repeat(", 'a'", MaxTokens-10) + ")"},
-			{"SELECT 1" + strings.Repeat("+1", MaxTokens), ruleLimit, "tokens"},
+			{sql: nested(maxDepth)}, {nested(maxDepth + 1), ruleLimit, "brackets"},
+			{"SELECT 1" + strings.Repeat(" ", maxStatementBytes), ruleLimit, "KiB"},
+			{sql: "SELECT 1 FROM orders WHERE note IN ('a'" + strings.Repeat(", 'a'", maxTokens-10) + ")"},
+			{"SELECT 1" + strings.Repeat("+1", maxTokens), ruleLimit, "tokens"},
 			// Trees so deep could overflow a parser's stack.
-			{"SELECT 1" + strings.Repeat("+1", MaxTokens/2-1), ruleLimit, ""},
-			{"SELECT " + strings.Repeat("NOT ", MaxTokens-100) + "true", ruleLimit, ""},
-			{"SELECT 1" + strings.Repeat(" UNION SELECT 1", MaxTokens/3-1), ruleLimit, ""},
+			{"SELECT 1" + strings.Repeat("+1", maxTokens/2-1), ruleLimit, ""},
+			{"SELECT " + strings.Repeat("NOT ", maxTokens-100) + "true", ruleLimit, ""},
+			{"SELECT 1" + strings.Repeat(" UNION SELECT 1", maxTokens/3-1), ruleLimit, ""},
 		} {
 			c.assert(t, shop(dialect))
 		}

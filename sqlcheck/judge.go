@@ -90,8 +90,8 @@ func (j *job) finish() *Result {
 // checkText refuses what a parser must not be given. C would stop at a NUL, and so see less than another reader.
 func (j *job) checkText() bool {
 	switch {
-	case len(j.sql) > MaxStatementBytes:
-		j.refuse(ruleLimit, whole, fixSimpler, "the statement is over %d KiB", MaxStatementBytes>>10)
+	case len(j.sql) > maxStatementBytes:
+		j.refuse(ruleLimit, whole, fixSimpler, "the statement is over %d KiB", maxStatementBytes>>10)
 	case strings.Contains(j.sql, "\x00") || !utf8.ValidString(j.sql):
 		j.refuse(ruleSyntax, strings.IndexAny(j.sql, "\x00\ufffd"), "send plain text in UTF-8", "the statement has a NUL or a byte that is not UTF-8")
 	}
@@ -110,8 +110,8 @@ func (j *job) checkShape(tokens []token) bool {
 		case ")", "]":
 			depth--
 		}
-		if count++; count > MaxTokens || depth > MaxDepth {
-			j.refuse(ruleLimit, t.start, fixSimpler, "the statement has over %d tokens or over %d levels of brackets", MaxTokens, MaxDepth)
+		if count++; count > maxTokens || depth > maxDepth {
+			j.refuse(ruleLimit, t.start, fixSimpler, "the statement has over %d tokens or over %d levels of brackets", maxTokens, maxDepth)
 			return false
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/cordon/cordon/internal/advice"
 )
 
-// DialectOf returns Postgres for a PostgreSQL URL, SQLite for a path, and nothing for nothing.
-func DialectOf(database string) Dialect {
+// dialectOf returns Postgres for a PostgreSQL URL, SQLite for a path, and nothing for nothing.
+func dialectOf(database string) Dialect {
 	switch {
 	case database == "":
 		return ""
@@ -24,7 +24,7 @@ func DialectOf(database string) Dialect {
 
 // complete checks a policy and fills in its defaults. No error quotes a database's URL, which can hold a password.
 func (p *Policy) complete(run bool) error {
-	p.Dialect = cmp.Or(p.Dialect, DialectOf(p.Database))
+	p.Dialect = cmp.Or(p.Dialect, dialectOf(p.Database))
 	switch {
 	case p.Dialect == "":
 		return advice.Input(errors.New("no dialect is set"), "use %s or %s", SQLite, Postgres)

@@ -4,6 +4,7 @@
 //	policy := sqlcheck.Policy{Dialect: sqlcheck.SQLite, Tables: []string{"orders"}, Database: "shop.db"}
 //	result, err := sqlcheck.Query(ctx, policy, "SELECT count(*) FROM orders")
 //
+// A statement may have 100 KiB, 10,000 tokens and 100 levels of brackets.
 // Whatever is wrong with the statement is a Finding. An error means a bad Policy, or a database that cannot be reached.
 package sqlcheck
 
@@ -23,9 +24,9 @@ const (
 
 // A statement beyond these limits is refused before it is parsed.
 const (
-	MaxStatementBytes = 100 << 10
-	MaxTokens         = 10_000 // commas are not counted
-	MaxDepth          = 100    // of brackets
+	maxStatementBytes = 100 << 10
+	maxTokens         = 10_000 // commas are not counted
+	maxDepth          = 100    // of brackets
 )
 
 // The limits that a Policy's zero values stand for.

@@ -17,7 +17,7 @@ const (
 )
 
 // maxAsked bounds the text that these questions may have parsed, since each starts from the beginning.
-const maxAsked = 200 * MaxStatementBytes
+const maxAsked = 200 * maxStatementBytes
 
 // sqliteReader finds the tables and functions of one statement, with no need for the database.
 type sqliteReader struct {

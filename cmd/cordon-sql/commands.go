@@ -138,9 +138,7 @@ func (o *options) unfence(ctx context.Context, input string) string {
 	if o.raw || len(input) >= maxInput || len(reply.Blocks(input)) == 0 {
 		return ""
 	}
-	offline := o.policy
-	offline.Dialect, offline.Database = cmp.Or(offline.Dialect, sqlcheck.DialectOf(offline.Database)), ""
-	if whole, err := sqlcheck.Check(ctx, offline, input); err != nil || !slices.ContainsFunc(whole.Findings, func(f sqlcheck.Finding) bool { return f.Rule == "syntax" }) {
+	if whole, err := sqlcheck.Check(ctx, o.policy, input); err != nil || !slices.ContainsFunc(whole.Findings, func(f sqlcheck.Finding) bool { return f.Rule == "syntax" }) {
 		return ""
 	}
 	return reply.Code(input, "sql")
