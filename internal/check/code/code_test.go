@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
 	"testing/fstest"
 
 	"github.com/cordon/cordon/internal/check/verdict"
-	"github.com/cordon/cordon/internal/testenv"
 )
 
 // hostPython stands in for the sandbox. The reducer only parses, which TestPythonIsNeverRun shows.
@@ -21,7 +21,10 @@ func hostPython(ctx context.Context, args []string, stdin []byte) ([]byte, error
 }
 
 func checker(t testing.TB, rules Rules) Checker {
-	testenv.Need(t, "python3")
+	// As testenv.Need, whose package imports this one.
+	if _, err := exec.LookPath("python3"); err != nil && os.Getenv("CORDON_TEST_STRICT") == "" {
+		t.Skip("python3 is not installed")
+	}
 	return Checker{Rules: rules, Python: hostPython}
 }
 
