@@ -6,13 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"strings"
-	"sync/atomic"
-	"time"
-	"unicode/utf8"
 
-	"github.com/evanw/esbuild/pkg/api"
 	"github.com/tdewolff/parse/v2"
 	"github.com/tdewolff/parse/v2/js"
 
@@ -27,14 +22,16 @@ func Parse(ctx context.Context, name string, source []byte, typed, syntaxOnly bo
 	if rejection := checkLimits(source, typed); rejection != nil {
 		return nil, rejection, nil
 	}
-	result, err := transform(ctx, source, loader(name, typed))
+	result, err := stripWithinBounds(ctx, source, loader(name, typed), typed)
 	switch {
-	case errors.Is(err, errSlow):
+	case errors.Is(err, errDeep):
+		return nil, flow.TooDeep(0, 0), nil
+	case errors.Is(err, errCostly):
 		return nil, &flow.Rejection{Limit: true, Message: err.Error()}, nil
 	case err != nil:
 		return nil, nil, err
-	case len(result.Errors) > 0:
-		return nil, reject(result.Errors[0]), nil
+	case result.Rejection != nil:
+		return nil, result.Rejection, nil
 	case syntaxOnly:
 		return &flow.File{}, nil, nil
 	}
@@ -57,72 +54,4 @@ func Parse(ctx context.Context, name string, source []byte, typed, syntaxOnly bo
 	}
 	file.Locate = places.locate
 	return file, nil, nil
-}
-
-func loader(name string, typed bool) api.Loader {
-	switch extension := path.Ext(name); {
-	case extension == ".tsx":
-		return api.LoaderTSX
-	case extension == ".jsx":
-		return api.LoaderJSX
-	case typed:
-		return api.LoaderTS
-	}
-	return api.LoaderJS
-}
-
-func reject(message api.Message) *flow.Rejection {
-	rejection := &flow.Rejection{Line: 1, Column: 1, Message: message.Text}
-	if at := message.Location; at != nil {
-		rejection.Line = at.Line
-		rejection.Column = utf8.RuneCountInString(at.LineText[:min(at.Column, len(at.LineText))]) + 1
-	}
-	if strings.Contains(message.Text, "JSX syntax extension") {
-		rejection.Message, rejection.Fix = "JSX is not plain JavaScript", "Put JSX in a .jsx or .tsx file, or do without it."
-	}
-	return rejection
-}
-
-// esbuild backtracks on some TypeScript, and cannot be interrupted. checkLimits refuses the known forms; a parse
-// that still runs on is abandoned, and only a few may be left running before no more are started.
-const (
-	patience      = 20 * time.Second
-	mostAbandoned = 2
-)
-
-var (
-	abandoned atomic.Int32
-	errSlow   = errors.New("the code took more than 20 seconds to parse")
-)
-
-func transform(ctx context.Context, source []byte, loader api.Loader) (api.TransformResult, error) {
-	if abandoned.Load() >= mostAbandoned {
-		return api.TransformResult{}, errors.New("the JavaScript parser is still busy with code that it gave up on; try again later, or restart this process")
-	}
-	done := make(chan api.TransformResult, 1)
-	watch := time.AfterFunc(patience, func() { abandoned.Add(1) })
-	go func() {
-		done <- api.Transform(string(source), api.TransformOptions{
-			Loader:           loader,
-			Platform:         api.PlatformNode, // for browsers, process.env.NODE_ENV would be replaced
-			Target:           api.ES2022,       // lowers decorators and "using" for the second parser
-			Sourcemap:        api.SourceMapExternal,
-			SourcesContent:   api.SourcesContentExclude,
-			LegalComments:    api.LegalCommentsNone,
-			MinifyWhitespace: true,
-			// Node keeps an import whose names are unused, so it must not be taken for a type's.
-			TsconfigRaw: `{"compilerOptions": {"verbatimModuleSyntax": true, "experimentalDecorators": true}}`,
-		})
-		if !watch.Stop() {
-			abandoned.Add(-1)
-		}
-	}()
-	select {
-	case result := <-done:
-		return result, nil
-	case <-time.After(patience):
-		return api.TransformResult{}, errSlow
-	case <-ctx.Done():
-		return api.TransformResult{}, context.Cause(ctx)
-	}
 }

@@ -1,0 +1,6 @@
+package main
+
+import "github.com/cordon/cordon/internal/check/code/javascript"
+
+// The parser of a large script is this program again.
+func init() { javascript.Isolate() }
