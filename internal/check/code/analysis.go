@@ -85,7 +85,7 @@ func (a *analysis) evaluateAfterImports(u *unit, seen map[*unit]bool) {
 		a.err = context.Cause(a.ctx)
 	}
 	if a.err == nil {
-		(&evaluator{analysis: a, unit: u, library: u.lang.library()}).evaluateFile()
+		(&evaluator{analysis: a, unit: u, library: u.lang.library(), holdings: map[value]string{}}).evaluateFile()
 	}
 }
 

@@ -13,6 +13,8 @@ type evaluator struct {
 	*analysis
 	unit    *unit
 	library *library.Library
+	// holdings remembers guardedIn, which may search the whole program. The last pass changes no answer.
+	holdings map[value]string
 }
 
 // anything is the set for a value that is not followed.
@@ -151,10 +153,13 @@ func (ev *evaluator) concat(left, right values, pos flow.Pos) values {
 }
 
 func (ev *evaluator) call(e *flow.Expr) values {
-	callees := ev.evaluateAs(e.X, called)
+	callees := ev.evaluate(e.X)
 	args := make([]values, len(e.Args))
 	for i, argument := range e.Args {
 		args[i] = ev.evaluate(argument)
+	}
+	if !ev.timesAFunction(callees, args) {
+		ev.judge(e.X, callees, called)
 	}
 	var result values
 	kept := len(args) // this many of the first arguments are in the hands of no unknown code
@@ -173,6 +178,12 @@ func (ev *evaluator) call(e *flow.Expr) values {
 		}
 	}
 	return result
+}
+
+// timesAFunction reports whether a call is like timeit(lambda: f()), which runs no text.
+func (ev *evaluator) timesAFunction(callees values, args []values) bool {
+	return len(callees) == 1 && callees[0].kind == symbol && ev.library.Entries[callees[0].name].Role == library.Times &&
+		len(args) == 1 && len(args[0]) == 1 && args[0][0].kind == function
 }
 
 // callOne returns what a call gives, and how many of its first arguments do not escape.

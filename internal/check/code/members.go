@@ -236,6 +236,15 @@ func (ev *evaluator) guardedIn(v value) string {
 	if v.kind != symbol && v.kind != local {
 		return ""
 	}
+	name, known := ev.holdings[v]
+	if !known {
+		name = ev.searchGuarded(v)
+		ev.holdings[v] = name
+	}
+	return name
+}
+
+func (ev *evaluator) searchGuarded(v value) string {
 	seen := map[value]bool{v: true}
 	for queue := (values{v}); len(queue) > 0; queue = queue[1:] {
 		if next := queue[0]; next.kind == symbol && ev.isGuarded(next.name) {

@@ -38,6 +38,9 @@ func (ev *evaluator) spell(name string) string { return strings.TrimPrefix(name,
 
 func (ev *evaluator) refuseEffect(e *flow.Expr, name string, effect library.Effect, how use) {
 	spelled := ev.spell(name)
+	if how == bound && ev.library.Entries[name].Role == library.Times {
+		return // each use is judged
+	}
 	// To import such a module is a matter for the allowlist.
 	if ev.rules.allowsCall(spelled, effect) || how != called && how != passed && ev.library.Entries[name].Whole {
 		return

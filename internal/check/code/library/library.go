@@ -28,6 +28,7 @@ const (
 	GetsNamed      // will get the members that its arguments name, from some object
 	Inspects       // looks at its arguments, and keeps none
 	Namespace      // with no argument, gives all the variables
+	Times          // has its effect only if it is given more than one of the program's functions
 )
 
 // An Entry is what is known of a name.

@@ -11,11 +11,11 @@ const SearchPath = "sys.path"
 const pythonDefaults = `
 	__future__ abc argparse array ast asyncio atexit base64 binascii bisect builtins bz2 calendar cmath codecs
 	collections colorsys concurrent.futures configparser contextlib contextvars copy csv dataclasses datetime decimal
-	difflib email enum errno fileinput fnmatch fractions functools getopt glob graphlib gzip hashlib heapq hmac html
-	http.cookies importlib io ipaddress itertools json keyword locale logging lzma math mimetypes numbers operator os
+	difflib email enum errno filecmp fileinput fnmatch fractions functools getopt glob graphlib gzip hashlib heapq hmac html
+	http.HTTPStatus http.cookies importlib io ipaddress itertools json keyword locale logging lzma math mimetypes numbers operator os
 	pathlib platform pprint queue random re reprlib sched secrets shlex shutil signal sqlite3 stat statistics string
-	struct sys tarfile tempfile textwrap threading time timeit token tokenize tomllib traceback types typing unicodedata
-	unittest urllib.parse uuid warnings weakref xml.dom xml.etree zipfile zlib zoneinfo
+	struct sys tarfile tempfile textwrap threading time timeit token tokenize tomllib traceback tracemalloc types typing unicodedata
+	unittest urllib.error urllib.parse uuid warnings weakref xml.dom xml.etree zipfile zlib zoneinfo
 	numpy pytest typing_extensions`
 
 // Python returns the table for Python.
@@ -65,6 +65,7 @@ var Python = sync.OnceValue(func() *Library {
 	l.effect(Eval, "typing", "get_type_hints ForwardRef")
 	l.effect(Eval, "typing_extensions", "get_type_hints")
 	l.effect(Eval, "timeit", "timeit repeat Timer main")
+	l.role(Times, "timeit", "timeit repeat Timer")
 	l.effect(Eval, "numpy", "ctypeslib testing.runstring testing.measure")
 	l.effect(Eval, "pandas", "eval read_pickle")
 	l.effect(Eval, "yaml", "unsafe_load unsafe_load_all UnsafeLoader Loader")

@@ -63,6 +63,8 @@ func (d *decoder) express(op string, pos flow.Pos, operand string) bool {
 	switch op {
 	case "other":
 		e = &d.other
+	case "function":
+		e = &flow.Expr{Op: flow.Function}
 	case "name":
 		e = d.read(operand, pos)
 	case "text":
@@ -110,7 +112,7 @@ func (d *decoder) state(op string, pos flow.Pos, operand string) bool {
 		d.bindWalrus(operand, d.pop())
 	case "def":
 		d.file.Methods = append(d.file.Methods, operand)
-		d.bind(operand, &d.other)
+		d.bind(operand, d.pop())
 	case "unbind":
 		d.bind(operand, &d.other)
 		d.unbound[operand] = true

@@ -60,7 +60,13 @@ class Reducer:
                 self.value(argument)
             for keyword in node.keywords:
                 self.escape(keyword.value)
-            emit(f"call {node.lineno} {node.col_offset} {len(node.args)}")
+            if len(node.keywords) > 1:
+                self.suspect |= len({keyword.arg for keyword in node.keywords}) < len(node.keywords)
+            count = len(node.args)
+            if node.keywords and any(keyword.arg in (None, "setup") for keyword in node.keywords):
+                emit("other")  # timeit would run it, so it counts as an argument
+                count += 1
+            emit(f"call {node.lineno} {node.col_offset} {count}")
         elif kind is ast.Constant:
             text = node.value
             if type(text) is str and len(text) <= LONGEST_NAME and text.isprintable():
@@ -84,7 +90,7 @@ class Reducer:
             emit(f"walrus 0 0 {node.target.id}")
         else:
             self.escape(node)
-            emit("other")
+            emit("function" if kind is ast.Lambda else "other")
 
     def assign(self, target):
         """Pops a value into a target."""
@@ -197,7 +203,7 @@ class Reducer:
                 self.emit(f"member {at} {alias.name}\nbind 0 0 {alias.asname or alias.name}")
 
     def on_Global(self, node):
-        self.suspect |= type(node) is ast.Nonlocal
+        self.suspect = True  # the name may have been used before
         for name in node.names:
             self.emit(f"{type(node).__name__.lower()} 0 0 {name}")
 
@@ -211,6 +217,7 @@ class Reducer:
         self.block(node.orelse)
 
     def on_For(self, node):
+        self.suspect |= type(node) is ast.AsyncFor and not self.in_async
         self.emit("block")
         if type(node) is ast.While:
             self.drop(node.test)
@@ -224,6 +231,7 @@ class Reducer:
         self.block(node.orelse)
 
     def on_With(self, node):
+        self.suspect |= type(node) is ast.AsyncWith and not self.in_async
         self.emit("block")
         for item in node.items:
             self.escape(item.context_expr)
@@ -233,6 +241,7 @@ class Reducer:
         self.emit("endblock")
 
     def on_Try(self, node):
+        self.suspect |= any(handler.type is None for handler in node.handlers[:-1])
         for body in (node.body, node.handlers, node.orelse, node.finalbody):
             self.block(body)
 
@@ -243,6 +252,7 @@ class Reducer:
         self.block(node.body)
 
     def on_match_case(self, node):
+        self.suspect = True  # "case RED:" captures, and so must come last
         self.emit("block")
         self.children(node)
         self.emit("endblock")
@@ -261,6 +271,7 @@ class Reducer:
 
     def on_Return(self, node):
         self.suspect |= not (self.in_async if type(node) is ast.Await else self.in_function)
+        self.suspect |= self.in_async and type(node) in (ast.Yield, ast.YieldFrom)  # then it may return no value
         self.escape(node.value)
 
     def on_Break(self, node):
@@ -281,7 +292,7 @@ class Reducer:
         if not is_lambda:
             self.header(node)
             self.escape(node.returns)
-            self.emit(f"def 0 0 {node.name}")
+            self.emit(f"{'other' if node.decorator_list else 'function'}\ndef 0 0 {node.name}")
         outer = self.in_function, self.in_async, self.in_loop
         self.in_function, self.in_async, self.in_loop = True, type(node) is ast.AsyncFunctionDef, False
         self.emit("scope 0 0 function")
@@ -313,6 +324,7 @@ class Reducer:
         self.escape(node.generators[0].iter)  # this one is evaluated outside
         self.emit("scope 0 0 comprehension")
         for index, loop in enumerate(node.generators):
+            self.suspect |= loop.is_async and not self.in_async
             if index:
                 self.escape(loop.iter)
             self.assign_other(loop.target)
