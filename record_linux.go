@@ -97,16 +97,16 @@ func (r *runner) beginRecord() error {
 	p.Memory, p.Disk = cmp.Or(r.limits.Memory, Unlimited), cmp.Or(r.limits.Disk, Unlimited)
 	start := audit.Event{Kind: audit.KindStart, Args: r.command.Args, Label: p.Label, Workspace: r.workspace.Root, User: audit.User()}
 
-	masker := r.masker
-	if spelled := r.secretsSpelledOut(); len(spelled) > 0 {
+	masker, set := r.masker, audit.PolicyEvent(p)
+	if spelled := r.secretsSpelledOut(string(set.Policy)); len(spelled) > 0 {
 		masker = mask.New(append(spelled, r.recording.secrets...)...)
 	}
-	return r.recording.writer.Begin(masker, start, audit.PolicyEvent(p))
+	return r.recording.writer.Begin(masker, start, set)
 }
 
 // secretsSpelledOut finds the secrets that the caller's shell put on the command line or in the policy.
 // The run's masker does not know them all, and a run that fails early has none.
-func (r *runner) secretsSpelledOut() []string {
+func (r *runner) secretsSpelledOut(policyText string) []string {
 	values := append(audit.SecretsIn(os.Environ()), audit.SecretsIn(r.policy.Env)...)
 	for _, name := range r.policy.Mask {
 		values = append(values, os.Getenv(name))
@@ -119,7 +119,7 @@ func (r *runner) secretsSpelledOut() []string {
 	for _, secret := range r.policy.Secrets {
 		values = append(values, os.Getenv(cmp.Or(secret.Env, secret.Name)))
 	}
-	given := strings.Join(slices.Concat(r.command.Args, r.policy.Env), "\x00")
+	given := strings.Join(slices.Concat(r.command.Args, r.policy.Env, []string{policyText}), "\x00")
 	return slices.DeleteFunc(values, func(value string) bool { return !mask.CanMask(value) || !strings.Contains(given, value) })
 }
 

@@ -15,6 +15,13 @@ import (
 
 // PolicyEvent describes all that a policy sets. It walks the type, so that a new field cannot be forgotten.
 func PolicyEvent(p policy.Policy) Event {
+	p.Env = slices.Clone(p.Env)
+	for i, entry := range p.Env {
+		// By its name, since a short password is not masked by its value.
+		if name, value, _ := strings.Cut(entry, "="); value != "" && mask.LooksSecret(name) {
+			p.Env[i] = name + "=" + mask.Marker
+		}
+	}
 	text, _ := json.Marshal(describe(reflect.ValueOf(p), false)) // it holds only what JSON can spell
 	return Event{Kind: KindPolicy, Policy: text}
 }
@@ -44,6 +51,9 @@ func describe(v reflect.Value, private bool) any {
 		if private {
 			return redacted(v.String())
 		}
+		if v.Kind() == reflect.String {
+			return withoutLogin(v.String())
+		}
 	}
 	if d, ok := v.Interface().(time.Duration); ok {
 		return policy.FormatDuration(d)
@@ -56,6 +66,16 @@ func redacted(text string) string {
 		return address.Scheme + "://" + address.Host + "/" + mask.Marker
 	}
 	return mask.Marker
+}
+
+// withoutLogin masks what an address, such as a proxy's or a model's, may hold of a credential.
+func withoutLogin(text string) string {
+	scheme, rest, isAddress := strings.Cut(text, "://")
+	authority, _, _ := strings.Cut(rest, "/")
+	if at := strings.LastIndexByte(authority, '@'); isAddress && at >= 0 && !strings.ContainsAny(authority, " \t\n") {
+		return scheme + "://" + mask.Marker + rest[at:]
+	}
+	return text
 }
 
 func snakeCase(name string) string {
