@@ -143,6 +143,7 @@ print(head.decode())`, file)).Prints(result.RecordHead)
 			}
 		}
 		w.Cordon("log", result.ID).OK().Says("this record is broken")
+		w.Cordon("log", "--all").OK().Says(result.ID + " is broken")
 		w.Write(file, whole)
 	}
 	w.Host("gzip <" + file + " >copy.gz").OK()
@@ -270,4 +271,13 @@ func TestLogTripwiresInAKeptHomeStayArmed(t *testing.T) {
 	w.Shell("true", flags...).Exits(125).Says("~/.npmrc of its own")
 	w.Shell("true", "--tripwire", "A", "--env", "A=1").Exits(125).Says("A of its own")
 	w.Shell("true", "--tripwire", "awss").Exits(125).Says("no kind of decoy")
+}
+
+func TestLogMasksASecretThatIsOnlyInThePolicy(t *testing.T) {
+	t.Parallel()
+	w := testenv.New(t)
+	w.Setenv("SHELL_TOKEN", dummyKey)
+	w.Run("--hide", "keys/"+dummyKey, "--", "true").OK()
+	readLog(w).holds("policy keys/[masked]")
+	wantNotInLog(w, dummyKey)
 }

@@ -94,12 +94,23 @@ func (o *logOptions) run(ctx context.Context, args []string) error {
 		return o.writePage(log, cmp.Or(chosen.Run, chosen.Label, "all records"), ids)
 	}
 	err = o.print(out, timeline.Events(log, ids))
-	if chosen.Run != "" && err == nil {
-		if v, _ := log.Verify(chosen.Run); v.State == audit.Broken || v.State == audit.Unsealed {
-			say("this record is %s", describeVerdict(v))
-		}
+	if err == nil {
+		warnOfDamage(log, chosen.Run, ids)
 	}
 	return err
+}
+
+// warnOfDamage keeps a record that was changed from reading like a whole one.
+func warnOfDamage(log *audit.Log, run string, ids []string) {
+	for v := range log.VerifyEach(ids) {
+		switch {
+		case v.State != audit.Broken && v.State != audit.Unsealed:
+		case v.Run == run:
+			say("this record is %s", describeVerdict(v))
+		default:
+			say("the record %s is %s", v.Run, describeVerdict(v))
+		}
+	}
 }
 
 func (o *logOptions) check(args []string) error {

@@ -98,3 +98,11 @@ func TestAFloodDoesNotCrowdASignalOffThePage(t *testing.T) {
 		t.Error("the denial or the count is missing")
 	}
 }
+
+func TestAProgramStartedUnderAnotherNameShowsBoth(t *testing.T) {
+	for first, want := range map[string]string{"busybox": "/bin/busybox a", "touch": "/bin/busybox a (as touch)"} {
+		if got := Describe(audit.Event{Kind: audit.KindExec, Target: "/bin/busybox", Args: []string{first, "a"}}); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

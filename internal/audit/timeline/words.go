@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -40,7 +41,7 @@ func describe(e audit.Event) string {
 		if e.Target == "" {
 			return "a program that its parent hid from view"
 		}
-		return join(" ", name(e.Target), command(e.Args[min(1, len(e.Args)):]))
+		return join(" ", name(e.Target), command(e.Args[min(1, len(e.Args)):]), calledAs(e))
 	case audit.KindNetwork:
 		return join(" ", e.Op, e.Target, bracketed(e.Detail))
 	case audit.KindSecret:
@@ -90,6 +91,14 @@ func describePiece(e audit.Event) string {
 		return fmt.Sprintf("%s: %d bytes that are not UTF-8", what, len(e.Data))
 	}
 	return what
+}
+
+// calledAs shows a first argument that is not the program's name. By that, one such as busybox chooses what to do.
+func calledAs(e audit.Event) string {
+	if len(e.Args) == 0 || path.Base(e.Args[0]) == path.Base(e.Target) {
+		return ""
+	}
+	return "(as " + command(e.Args[:1]) + ")"
 }
 
 func describePolicy(text json.RawMessage) string {
