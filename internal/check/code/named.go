@@ -57,19 +57,44 @@ func (n *namer) command(args []string) bool {
 	case "go":
 		return n.golang(rest)
 	case "npx":
-		return n.command(withoutFlags(rest))
-	case "uv", "poetry", "pipenv", "pdm", "pnpm":
-		if len(rest) < 2 || rest[0] != "run" && rest[0] != "exec" {
-			return false
-		}
-		if rest = withoutFlags(rest[1:]); len(rest) > 0 && LangOf(rest[0]) == Python {
-			rest = append([]string{"python"}, rest...)
-		}
-		return n.command(rest)
+		return n.launched(rest, JavaScript)
+	case "pnpm":
+		return len(rest) > 1 && isOneOf(rest[0], "run exec") && n.launched(rest[1:], JavaScript)
+	case "uv", "poetry", "pipenv", "pdm":
+		return len(rest) > 1 && rest[0] == "run" && n.launched(rest[1:], Python)
 	default:
 		return false
 	}
 	return true
+}
+
+// The options of the launchers that change neither the folder nor what the words after them mean.
+const (
+	launcherValued = "--with --with-requirements --python -p --package --extra --group"
+	launcherFlags  = "-y --yes -q --quiet -v --verbose --frozen --locked --offline --isolated --active --dev --all-extras --all-groups"
+)
+
+// launched adds the code of the command that a launcher such as npx would start.
+func (n *namer) launched(args []string, lang Lang) bool {
+	options, words := splitOptions(args, launcherValued, true)
+	for _, o := range options {
+		switch {
+		case lang == Python && isOneOf(o.name, "-m --module"):
+			words = append([]string{"python", "-m"}, words...)
+		case lang == Python && isOneOf(o.name, "-s --script"):
+			words = append([]string{"python"}, words...)
+		case isOneOf(o.name, "-h --help --version"):
+			return false
+		case !isOneOf(o.name, launcherValued+" "+launcherFlags) && !strings.HasPrefix(o.name, "--no-"):
+			n.lang = lang // its value could be taken for the command
+			n.unknownOption(o.name)
+			return true
+		}
+	}
+	if len(words) > 0 && LangOf(words[0]) == Python {
+		words = append([]string{"python"}, words...)
+	}
+	return n.command(words)
 }
 
 func withoutFlags(args []string) []string {

@@ -91,3 +91,27 @@ func TestATestRunnerLeadsToTheHelpersOfItsTests(t *testing.T) {
 		"delete <-c>>app/tests/helper.py:2:1",
 	})
 }
+
+func TestALaunchersOptionHidesNoCode(t *testing.T) {
+	t.Parallel()
+	place := Place{FS: tree("a.py", "eval(a)", "a.ts", "eval(a)"), Root: "/w"}
+	var programs []Program
+	var wants []string
+	for line, want := range map[string]string{
+		"uv run --with yaml python a.py":      "eval a.py:1:1",
+		"uv run --python 3.12 --no-sync a.py": "eval a.py:1:1",
+		"uv run -m a":                         "eval a.py:1:1",
+		"npx -y -p tsx tsx a.ts":              "eval a.ts:1:1",
+		"uv run --directory pytest a.py":      "unknown 0:0",
+	} {
+		program, known := Named(strings.Fields(line), place)
+		if !known {
+			t.Errorf("%s names no code", line)
+		}
+		programs, wants = append(programs, program), append(wants, want)
+	}
+	expectEach(t, Rules{}, programs, wants)
+	if _, known := Named(strings.Fields("uv run --with pytest touch a"), place); known {
+		t.Error("an option's value was taken for the command")
+	}
+}
