@@ -187,7 +187,9 @@ func readFile(fsys fs.FS, name string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, MaxFileSize+1))
+	text := bytes.NewBuffer(make([]byte, 0, min(info.Size(), MaxFileSize)+bytes.MinRead))
+	_, err = text.ReadFrom(io.LimitReader(file, MaxFileSize+1))
+	return text.Bytes(), err
 }
 
 // add parses a unit's text, or for Python queues it.

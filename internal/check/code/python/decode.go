@@ -21,8 +21,9 @@ type decoder struct {
 }
 
 // decode reads one source's instructions, and returns the text after them.
-func decode(text string) (result Result, rest string, err error) {
-	d := decoder{scopes: newScopes()}
+func (d *decoder) decode(text string) (result Result, rest string, err error) {
+	d.stack = d.stack[:0]
+	d.reset()
 	for !d.garbled {
 		line, after, whole := strings.Cut(text, "\n")
 		if text = after; !whole {
@@ -102,6 +103,10 @@ func (d *decoder) state(op string, pos flow.Pos, operand string) bool {
 		if e := d.pop(); e != &d.other {
 			d.file.Escapes = append(d.file.Escapes, e)
 		}
+	case "pass":
+		d.file.Escapes = append(d.file.Escapes, d.read(operand, pos))
+	case "bindother":
+		d.bind(operand, &d.other)
 	case "drop":
 		d.file.Drops = append(d.file.Drops, d.pop())
 	case "store":

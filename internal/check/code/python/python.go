@@ -87,8 +87,9 @@ func parseBatch(ctx context.Context, run Run, sources [][]byte, results []Result
 	for name := range strings.FieldsSeq(names) {
 		standard[name] = true
 	}
+	d := new(decoder)
 	for i, source := range sources {
-		if results[i], rest, err = decode(rest); err != nil {
+		if results[i], rest, err = d.decode(rest); err != nil {
 			return fmt.Errorf("parse Python: %w", err)
 		}
 		results[i].Standard = standard

@@ -9,6 +9,7 @@ import sys
 MAX_DEPTH = int(sys.argv[1])
 LONGEST_NAME = 200
 FOLLOWED = {ast.Name, ast.Attribute, ast.Call, ast.NamedExpr, ast.IfExp, ast.BoolOp}
+IDENTITY = {ast.Is, ast.IsNot}
 SEQUENCES = (ast.Tuple, ast.List)
 NO_CHILDREN = {"ctx", "op", "ops", "type_comment", "conversion", "is_async"}
 
@@ -24,7 +25,9 @@ class Reducer:
 
     def escape(self, node):
         kind = type(node)
-        if kind in FOLLOWED or kind is ast.Constant and type(node.value) is str and "__" in node.value:
+        if kind is ast.Name:
+            self.emit(f"pass {node.lineno} {node.col_offset} {node.id}")
+        elif kind in FOLLOWED or kind is ast.Constant and type(node.value) is str and "__" in node.value:
             self.value(node)
             self.emit("escape")
         elif kind is not ast.Constant and node is not None:
@@ -58,14 +61,7 @@ class Reducer:
             self.value(node.func)
             for argument in node.args:
                 self.value(argument)
-            for keyword in node.keywords:
-                self.escape(keyword.value)
-            if len(node.keywords) > 1:
-                self.suspect |= len({keyword.arg for keyword in node.keywords}) < len(node.keywords)
-            count = len(node.args)
-            if node.keywords and any(keyword.arg in (None, "setup") for keyword in node.keywords):
-                emit("other")  # timeit would run it, so it counts as an argument
-                count += 1
+            count = len(node.args) + self.keywords(node.keywords) if node.keywords else len(node.args)
             emit(f"call {node.lineno} {node.col_offset} {count}")
         elif kind is ast.Constant:
             text = node.value
@@ -92,6 +88,18 @@ class Reducer:
             self.escape(node)
             emit("function" if kind is ast.Lambda else "other")
 
+    def keywords(self, keywords):
+        """Returns how many values it pushed: timeit runs its setup, so that counts as an argument."""
+        names = set()
+        for keyword in keywords:
+            self.escape(keyword.value)
+            names.add(keyword.arg)
+        self.suspect |= len(names) < len(keywords)
+        if "setup" in names or None in names:
+            self.emit("other")
+            return 1
+        return 0
+
     def assign(self, target):
         """Pops a value into a target."""
         if type(target) is ast.Name:
@@ -110,11 +118,16 @@ class Reducer:
             self.escape(target)
 
     def assign_other(self, target):
-        self.emit("other")
-        self.assign(target)
+        if type(target) is ast.Name:
+            self.bind_other(target.id)
+        elif type(target) is ast.Subscript:
+            self.on_Subscript(target)
+        else:
+            self.emit("other")
+            self.assign(target)
 
     def bind_other(self, name):
-        self.emit(f"other\nbind 0 0 {name}")
+        self.emit("bindother 0 0 " + name)
 
     def statements(self, body):
         for node in body:
@@ -131,10 +144,24 @@ class Reducer:
         if type(node.value) is not ast.Constant:
             self.drop(node.value)
 
+    # The next three only save the time that children() would take.
+    def on_Subscript(self, node):
+        self.escape(node.value)
+        self.escape(node.slice)
+
+    def on_BinOp(self, node):
+        self.escape(node.left)
+        self.escape(node.right)
+
+    def on_Tuple(self, node):
+        for element in node.elts:
+            self.escape(element)
+
     def on_Compare(self, node):
-        by_identity = all(type(op) in (ast.Is, ast.IsNot) for op in node.ops)  # == hands its operand to __eq__
-        for operand in (node.left, *node.comparators):
-            (self.drop if by_identity else self.escape)(operand)
+        visit = self.drop if IDENTITY.issuperset(map(type, node.ops)) else self.escape  # == hands its operand to __eq__
+        visit(node.left)
+        for operand in node.comparators:
+            visit(operand)
 
     def on_Assign(self, node):
         target, source = node.targets[0], node.value
@@ -278,7 +305,7 @@ class Reducer:
         self.suspect |= not self.in_loop
 
     def header(self, node):
-        for child in (*node.decorator_list, *getattr(node, "type_params", ())):
+        for child in node.decorator_list + getattr(node, "type_params", []):
             self.escape(child)
         if node.decorator_list:
             self.emit("runs")
@@ -334,6 +361,7 @@ class Reducer:
             self.escape(result)
         self.emit("endscope")
 
+    on_List = on_Set = on_Tuple
     on_Nonlocal = on_Global
     on_While = on_AsyncFor = on_For
     on_AsyncWith = on_With
@@ -380,7 +408,7 @@ def main():
     write(" ".join(getattr(sys, "stdlib_module_names", sys.builtin_module_names)).encode() + b"\n")
     for length in read:
         lines = reduce(read.read(int(length)))
-        write("\n".join([*lines, "end\n"]).encode("utf-8", "replace"))
+        write("\n".join(lines + ["end\n"]).encode("utf-8", "replace"))
 
 
 main()

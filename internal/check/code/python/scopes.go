@@ -37,11 +37,11 @@ type mention struct {
 	inClass, inModule bool
 }
 
-func newScopes() scopes {
-	s := scopes{file: &flow.File{}, early: map[string]bool{}, unbound: map[string]bool{}}
+// reset starts a file. It keeps the room of the two long lists, which would otherwise grow anew for each.
+func (s *scopes) reset() {
+	*s = scopes{file: &flow.File{}, reads: s.reads[:0], binds: s.binds[:0], early: map[string]bool{}, unbound: map[string]bool{}}
 	s.open("module")
 	s.module = s.current
-	return s
 }
 
 func (s *scopes) open(kind string) {
