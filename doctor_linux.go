@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -74,7 +75,7 @@ func examineSandbox(ctx context.Context, backEnd string) Finding {
 		return failure(name, err)
 	}
 	defer os.RemoveAll(dir)
-	result, err := Run(ctx, Policy{Workspace: dir, Writes: WriteDiscard, Isolation: backEnd, NoLandlock: backEnd != policy.IsolationLandlock && sandbox.LandlockABI() < 2},
+	result, err := Run(ctx, Policy{Workspace: dir, Writes: WriteDiscard, Timeout: 20 * time.Second, Isolation: backEnd, NoLandlock: backEnd != policy.IsolationLandlock && sandbox.LandlockABI() < 2},
 		Command{Args: []string{"/bin/sh", "-c", "echo written > file"}})
 	if err != nil {
 		return failure(name, err)

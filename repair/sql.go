@@ -80,7 +80,7 @@ func (l *loop) prepareSQL(ctx context.Context) (err error) {
 
 // askSQL gives the statement on stdin and the database in the environment, where other users cannot read its password.
 func (l *loop) askSQL(ctx context.Context, sql string) (*sqlAnswer, error) {
-	args := []string{"check", "--json", "--raw", "--dialect=" + l.SQL.Dialect}
+	args := []string{"check", "--json", "--dialect=" + l.SQL.Dialect}
 	if l.SQL.Database != "" {
 		if args[0] = "query"; l.SQL.MaxRows != 0 {
 			args = append(args, "--max-rows="+strconv.Itoa(l.SQL.MaxRows))

@@ -35,17 +35,19 @@ type options struct {
 	policy            sqlcheck.Policy
 	tables, functions []string
 	format            string
-	json, raw         bool
+	json, reply       bool
 }
 
 func (o *options) checkCommand() *cobra.Command {
-	return o.withFlags(o.check, &cobra.Command{
+	command := o.withFlags(o.check, &cobra.Command{
 		Use:   "check [flags] SQL|-",
 		Short: "Judge a statement, and run nothing",
 		Long:  "Judge a statement, and run nothing. It needs no database; with one, unknown columns are found too.",
 		Example: "  cordon-sql check --dialect sqlite --allow-table orders 'SELECT count(*) FROM orders'\n" +
-			"  cordon-sql check --dialect postgres --allow-table sales.orders --json - < reply.md",
+			"  cordon-sql check --dialect postgres --allow-table sales.orders --reply --json - < reply.md",
 	})
+	command.Flags().BoolVar(&o.reply, "reply", false, "take the input for a model's reply, and judge only its fenced SQL")
+	return command
 }
 
 func (o *options) queryCommand() *cobra.Command {
@@ -73,7 +75,6 @@ func (o *options) withFlags(do func(context.Context, string) error, command *cob
 	flags.StringVar(&o.policy.Database, "db", "", "use the SQLite file or PostgreSQL URL `DB` (default: $"+databaseVariable+")")
 	flags.StringVar(&o.policy.Schema, "schema", "", "look for bare names in the PostgreSQL schema `NAME` (default: public)")
 	flags.DurationVar(&o.policy.Timeout, "timeout", sqlcheck.DefaultTimeout, "limit the work on the database to this `TIME`")
-	flags.BoolVar(&o.raw, "raw", false, "judge the whole input, even if it looks like a reply with a code fence")
 	flags.BoolVar(&o.json, "json", false, "print JSON")
 	command.DisableFlagsInUseLine = true
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -110,10 +111,7 @@ func (o *options) prepare(argument string) (string, error) {
 	case argument != "-":
 		return argument, nil
 	}
-	input := o.stdin
-	if !o.raw { // PowerShell's > writes UTF-16
-		input = transform.NewReader(input, unicode.BOMOverride(transform.Nop))
-	}
+	input := transform.NewReader(o.stdin, unicode.BOMOverride(transform.Nop)) // PowerShell's > writes UTF-16
 	text, err := io.ReadAll(io.LimitReader(input, maxInput))
 	return string(text), err
 }
@@ -135,7 +133,7 @@ func splitNames(values []string) []string {
 // unfence returns the SQL in a model's reply, or nothing if the input is to be judged as it is. A statement that parses is never
 // a reply, or it could hide behind a fence in one of its comments.
 func (o *options) unfence(ctx context.Context, input string) string {
-	if o.raw || len(input) >= maxInput || len(reply.Blocks(input)) == 0 {
+	if len(input) >= maxInput || len(reply.Blocks(input)) == 0 {
 		return ""
 	}
 	if whole, err := sqlcheck.Check(ctx, o.policy, input); err != nil || !slices.ContainsFunc(whole.Findings, func(f sqlcheck.Finding) bool { return f.Rule == "syntax" }) {
@@ -145,7 +143,10 @@ func (o *options) unfence(ctx context.Context, input string) string {
 }
 
 func (o *options) check(ctx context.Context, input string) error {
-	code := o.unfence(ctx, input)
+	var code string
+	if o.reply { // only when asked, since the caller may go on to run the whole input
+		code = o.unfence(ctx, input)
+	}
 	verdict, err := sqlcheck.Check(ctx, o.policy, cmp.Or(code, input))
 	switch {
 	case err != nil:

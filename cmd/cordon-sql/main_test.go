@@ -36,9 +36,10 @@ func TestCommands(t *testing.T) {
 		{check + "VALUES(1)", "", 0, "allow\n", ""},
 		{check + "-", utf16, 0, "allow\n", ""},
 		{check + "-", "SELECT * FROM \"u\x1b\"", 1, "1:15: table \"u\\x1b\" is not in the allowlist [sql.table]\n  fix: read only a, t\nrefuse\n", ""},
-		{check + "--json -", fenced, 0, `{"version":1,"verdict":"allow","findings":[],"tables":["t"],"code":"SELECT 1 FROM t;\n"}` + "\n", ""},
-		{check + "-", fenced, 0, "allow\n", "only the fenced SQL"},
-		{query + "--raw -", fenced, 1, "", "[syntax]"},
+		{check + "--reply --json -", fenced, 0, `{"version":1,"verdict":"allow","findings":[],"tables":["t"],"code":"SELECT 1 FROM t;\n"}` + "\n", ""},
+		{check + "--reply -", fenced, 0, "allow\n", "only the fenced SQL"},
+		{check + "-", "x;\n```sql\nSELECT 1 FROM t\n```", 1, "1:1: near \"x\": syntax error [syntax]\n  fix: correct the statement; the dialect is sqlite\n" +
+			"2:1: there is more than one statement [sql.statement]\n  fix: write one SELECT statement that only reads\nrefuse\n", ""},
 		{query + "-", "DELETE FROM t /*\n```sql\nSELECT 1\n```\n*/", 1, "", "DELETE changes the database"},
 		{query + "-", "SELECT 1" + strings.Repeat(" ", 2*maxInput), 1, "", "[sql.limit]"},
 		{query + "-", "SELECT * FROM t", 0, "name       n\n---------  ---------\n=1+1       -1\n日本       2500000.5\na,\"\\n\\x1b  NULL\n", ""},
