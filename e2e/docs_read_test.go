@@ -145,7 +145,7 @@ func TestDocsCiteTestsThatExist(t *testing.T) {
 	pages := docPages(t)
 	defined, definition := map[string]bool{}, regexp.MustCompile(`(?m)^func (\w+)\(`)
 	err := fs.WalkDir(os.DirFS(".."), ".", func(name string, entry fs.DirEntry, err error) error {
-		if name == ".git" && entry.IsDir() {
+		if err == nil && entry.IsDir() && slices.Contains([]string{".git", "testdata"}, entry.Name()) {
 			return fs.SkipDir
 		}
 		if strings.HasSuffix(name, "_test.go") {
