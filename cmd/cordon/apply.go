@@ -35,6 +35,10 @@ func applyCommand() *cobra.Command {
 			})
 			switch {
 			case l.nothingPending(err) && len(args) == 0:
+				if !l.json {
+					say("no pending stage")
+					return nil
+				}
 				result = stage.NothingApplied()
 				result.Notes = []string{"no pending stage"}
 			case errors.Is(err, stage.ErrNotReviewed), errors.Is(err, errQuit):

@@ -33,8 +33,9 @@ func diffCommand() *cobra.Command {
 		Long: "Show what a stage would change, or only at PATH: held and flagged files first, then the rest,\n" +
 			"new commits, and the diffs. It works while the run is going.\n\n" +
 			"Unless it goes to a terminal, the output is a patch that `git apply` takes, with held files as comments.",
-		Example: "  cordon diff\n  cordon diff --stat src/\n  cordon diff --patch > change.patch",
-		RunE:    func(_ *cobra.Command, args []string) error { return f.run(args) },
+		Example:    "  cordon diff\n  cordon diff --stat src/\n  cordon diff --patch > change.patch",
+		SuggestFor: []string{"show", "review"},
+		RunE:       func(_ *cobra.Command, args []string) error { return f.run(args) },
 	}
 	f.add(command, true)
 	flags := command.Flags()

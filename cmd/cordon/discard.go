@@ -14,10 +14,12 @@ func discardCommand() *cobra.Command {
 	var flags stageFlags
 	var all bool
 	command := &cobra.Command{
-		Use:   "discard",
-		Short: "Drop a stage, and the build caches that its runs wrote to",
-		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return discardStages(&flags, all) },
+		Use:        "discard",
+		Short:      "Drop a stage, and the build caches that its runs wrote to",
+		Example:    "  cordon discard\n  cordon discard --stage refactor\n  cordon discard --all",
+		SuggestFor: []string{"rm", "drop", "reset"},
+		Args:       cobra.NoArgs,
+		RunE:       func(*cobra.Command, []string) error { return discardStages(&flags, all) },
 	}
 	flags.add(command, true)
 	command.Flags().BoolVar(&all, "all", false, "drop every stage of this workspace")

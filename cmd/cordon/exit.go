@@ -4,6 +4,7 @@ package main
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -55,6 +56,9 @@ func explainFlag(command *cobra.Command, err error) error {
 	var unknown *pflag.NotExistError
 	if !errors.As(err, &unknown) {
 		return err
+	}
+	if slices.Contains([]string{"net", "network", "allow-net", "allow-network"}, unknown.GetSpecifiedName()) && command.Flags().Lookup("allow-host") != nil {
+		return advice.Input(err, "the network opens host by host, with --allow-host HOST or --preset NAME")
 	}
 	var names []string
 	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })

@@ -19,10 +19,12 @@ func lsCommand() *cobra.Command {
 	var flags stageFlags
 	var all bool
 	command := &cobra.Command{
-		Use:   "ls",
-		Short: "List the workspace's pending stages",
-		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return listStages(&flags, all) },
+		Use:        "ls",
+		Short:      "List the workspace's pending stages",
+		Example:    "  cordon ls\n  cordon ls --all --json",
+		SuggestFor: []string{"status", "list", "stages"},
+		Args:       cobra.NoArgs,
+		RunE:       func(*cobra.Command, []string) error { return listStages(&flags, all) },
 	}
 	flags.add(command, false)
 	command.Flags().BoolVarP(&all, "all", "a", false, "list the stages of every workspace")

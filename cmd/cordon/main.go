@@ -6,6 +6,7 @@ package main
 import (
 	"errors"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -72,6 +73,9 @@ func blameUsage(command *cobra.Command, err error) error {
 	var advised *advice.Error
 	if started || errors.As(err, &advised) {
 		return err
+	}
+	if cause, names, found := strings.Cut(err.Error(), "\n\nDid you mean this?"); found { // cobra's words
+		return advice.Input(errors.New(cause), "did you mean %s?", strings.Join(strings.Fields(names), " or "))
 	}
 	return advice.Input(errors.New(oneLine(err.Error())), "see `%s --help`", command.CommandPath())
 }

@@ -22,6 +22,7 @@ func policyCommand() *cobra.Command {
 		Short: "Write, inspect and trust policy files",
 		Long: "A policy is TOML with a key for each flag of `cordon run`. From the weakest to the strongest: the defaults,\n" +
 			"~/.config/cordon/policy.toml, the workspace's cordon.toml, --preset, --policy, flags.",
+		Example: "  cordon policy init --preset npm\n  cordon policy trust\n  cordon policy show",
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return command.Help()

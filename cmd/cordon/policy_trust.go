@@ -31,10 +31,11 @@ type trustReport struct {
 func policyTrustCommand() *cobra.Command {
 	var o trustOptions
 	command := &cobra.Command{
-		Use:   "trust",
-		Short: "Show what the workspace's cordon.toml grants, and trust it",
-		Long:  "Let the workspace's cordon.toml grant access and raise limits. Trust covers this content at this path: any edit ends it.",
-		Args:  cobra.NoArgs,
+		Use:     "trust",
+		Short:   "Show what the workspace's cordon.toml grants, and trust it",
+		Long:    "Let the workspace's cordon.toml grant access and raise limits. Trust covers this content at this path: any edit ends it.",
+		Example: "  cordon policy trust\n  cordon policy trust --revoke",
+		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			options, err := policyOptions(o.dir)
 			if err != nil {

@@ -38,7 +38,9 @@ func runCommand() *cobra.Command {
 			"The exit status is the program's own, or 124 at the time limit, 137 at another limit, and 125 if Cordon refused or failed.",
 		Example: "  cordon run -- python3 script.py\n" +
 			"  cordon run --writes discard --export junit.xml -- pytest --junitxml=junit.xml\n" +
-			"  cordon run --preset npm -- npm install",
+			"  cordon run --preset npm -- npm install\n" +
+			"  cordon run --preset claude-code -- claude\n" +
+			"  cordon run --read ../data --timeout 5m -- sh -c 'make && make test'",
 		DisableFlagsInUseLine: true,
 		RunE:                  func(command *cobra.Command, args []string) error { return options.run(command.Context(), args) },
 	}
@@ -48,6 +50,7 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&options.report, "report", "", "write the result to `FILE` as JSON")
 	flags.BoolVarP(&options.quiet, "quiet", "q", false, "print no summary")
 	options.hooked.addFlags(flags)
+	command.SetUsageFunc(usageByTopic)
 	return command
 }
 
@@ -73,6 +76,9 @@ func (o *runOptions) run(ctx context.Context, args []string) error {
 	err = errors.Join(err, report.write(result))
 	if result.Outcome != cordon.Refused {
 		o.summarize(result)
+		if result.Error != "" && result.ExitCode == cordon.ExitNotFound && len(args) == 1 && strings.Contains(args[0], " ") {
+			say("a line of shell needs a shell: cordon run -- sh -c 'LINE'")
+		}
 	} else if err == nil {
 		sayRefusal(result)
 	}

@@ -17,7 +17,8 @@ func undoCommand() *cobra.Command {
 		Short: "Restore what the last apply replaced",
 		Long: "Restore what the workspace's last apply replaced, and remove what it added.\n\n" +
 			"If you have edited any of those files since, nothing changes until you choose a side.",
-		Args: cobra.NoArgs,
+		Example: "  cordon undo --dry-run\n  cordon undo --keep-host notes.txt",
+		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			here, err := l.here()
 			if err != nil {
