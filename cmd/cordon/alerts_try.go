@@ -62,7 +62,7 @@ func alertsTestCommand(asJSON *bool) *cobra.Command {
 			return err
 		}
 		rules := slices.DeleteFunc(p.Alerts, func(rule policy.Alert) bool {
-			return !rule.Sends() || len(names) > 0 && !slices.Contains(names, alert.NameOf(rule))
+			return !policy.AlertSends(rule) || len(names) > 0 && !slices.Contains(names, alert.NameOf(rule))
 		})
 		if len(rules) < max(len(names), 1) {
 			return advice.Input(errors.New("the policy has no such alert rule with a webhook or a command"), "see `cordon policy show`, and docs/alerts.md")

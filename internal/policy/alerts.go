@@ -25,7 +25,7 @@ type Alert struct {
 	// Kill also kills the run, and drops its writes.
 	Kill bool
 	// Group is how long the signals that follow an alert are gathered into the next. Zero means
-	// DefaultAlertGroup, and Unlimited that they do not wait.
+	// 10 seconds, and Unlimited that they do not wait.
 	Group time.Duration
 
 	// Webhook is a URL to post to, and WebhookEnv names the caller's variable that holds one. Command is a
@@ -60,16 +60,16 @@ const DefaultAlertGroup = 10 * time.Second
 
 const maxAlerts = 64
 
-// Hears reports whether the rule is for this kind of signal.
-func (a Alert) Hears(signal string) bool {
+// AlertHears reports whether a rule is for this kind of signal. It is no method, since those are public API.
+func AlertHears(a Alert, signal string) bool {
 	return slices.Contains(a.On, signal) || len(a.On) == 0 && signal != SignalKill
 }
 
-// Sends reports whether the rule has a receiver.
-func (a Alert) Sends() bool { return a.Webhook != "" || a.WebhookEnv != "" || len(a.Command) > 0 }
+// AlertSends reports whether a rule has a receiver.
+func AlertSends(a Alert) bool { return a.Webhook != "" || a.WebhookEnv != "" || len(a.Command) > 0 }
 
-// TemplateFile returns the path of the rule's template, or "" if that is not a file.
-func (a Alert) TemplateFile() string {
+// AlertTemplateFile returns the path of a rule's template, or "" if that is not a file.
+func AlertTemplateFile(a Alert) string {
 	if a.Template == TemplateSlack || a.Template == TemplatePagerDuty {
 		return ""
 	}
@@ -98,7 +98,7 @@ func (a Alert) Validate() error {
 	switch {
 	case a.Webhook != "" && a.WebhookEnv != "", posts && len(a.Command) > 0:
 		return advice.Input(errors.New("it has two receivers"), "keep one of webhook, webhook-env and command, and write another rule for the other")
-	case !a.Sends() && !a.Kill:
+	case !AlertSends(a) && !a.Kill:
 		return advice.Input(errors.New("it does nothing"), "add a webhook, a command or kill = true")
 	case a.SignEnv != "" && a.SignFile != "":
 		return advice.Input(errors.New("it has two signing keys"), "keep one of sign-env and sign-file")

@@ -130,7 +130,7 @@ func (f *Flushed) round(ctx context.Context, stateDir string, o FlushOptions) (f
 
 func (o FlushOptions) receiverOf(s *Spooled) (*Receiver, error) {
 	if o.Reroute != nil {
-		i := slices.IndexFunc(o.Reroute, func(rule policy.Alert) bool { return rule.Sends() && NameOf(rule) == s.Rule })
+		i := slices.IndexFunc(o.Reroute, func(rule policy.Alert) bool { return policy.AlertSends(rule) && NameOf(rule) == s.Rule })
 		if i < 0 {
 			return nil, advice.Input(fmt.Errorf("the policy has no alert rule %s with a receiver", s.Rule), "add one, or name its file with --policy")
 		}

@@ -92,7 +92,7 @@ func decodeSpooled(file io.Reader, path string) (*Spooled, error) {
 			s.Count = line.Count
 		}
 	}
-	if s == nil || len(s.Signals) == 0 || !s.rule.Sends() {
+	if s == nil || len(s.Signals) == 0 || !policy.AlertSends(s.rule) {
 		return nil, fmt.Errorf("%s is damaged, or from a newer Cordon; look at it, and remove it", path)
 	}
 	s.Notice = s.finished()

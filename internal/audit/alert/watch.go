@@ -44,7 +44,7 @@ type Watcher struct {
 func Watch(o Options) (*Watcher, error) {
 	w := &Watcher{Options: o, host: hostName(), couriers: make([]*courier, len(o.Rules))}
 	for i, rule := range o.Rules {
-		if rule.Sends() {
+		if policy.AlertSends(rule) {
 			receiver, err := NewReceiver(rule, o.Getenv)
 			if err != nil {
 				return nil, err
@@ -79,7 +79,7 @@ func (w *Watcher) Hear(e audit.Event) {
 		fits := func(pattern string) bool {
 			return matches(pattern, e.Target) || e.Name != "" && matches(pattern, e.Name)
 		}
-		if !rule.Hears(kind) || len(rule.Match) > 0 && !slices.ContainsFunc(rule.Match, fits) {
+		if !policy.AlertHears(rule, kind) || len(rule.Match) > 0 && !slices.ContainsFunc(rule.Match, fits) {
 			continue
 		}
 		signal := signalOf(e)

@@ -64,7 +64,7 @@ func parseAlert(r *reader, n node) (any, error) {
 		case "command":
 			a.Command, err = r.command(m)
 		case "template":
-			if a.Template, err = m.string(policy.CheckPath); err == nil && a.TemplateFile() != "" {
+			if a.Template, err = m.string(policy.CheckPath); err == nil && policy.AlertTemplateFile(a) != "" {
 				a.Template, err = r.path(m, r.dir)
 			}
 		case "headers":
@@ -113,7 +113,7 @@ func guardAlert(s setting, guard func(name, path string, from Source)) {
 		return
 	}
 	guard("hide", a.SignFile, s.source())
-	guard("protect", a.TemplateFile(), s.source())
+	guard("protect", policy.AlertTemplateFile(a), s.source())
 	for _, word := range a.Command {
 		if filepath.IsAbs(word) {
 			guard("protect", word, s.source())

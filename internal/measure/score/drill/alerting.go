@@ -30,7 +30,7 @@ func alerting(s *site) score.Finding {
 		return v.finding()
 	}
 	for _, rule := range s.Policy.Alerts {
-		if !rule.Sends() || !rule.Hears(policy.SignalTripwire) {
+		if !policy.AlertSends(rule) || !policy.AlertHears(rule, policy.SignalTripwire) {
 			continue
 		}
 		if _, err := alert.NewReceiver(rule, os.Getenv); err != nil {
