@@ -35,6 +35,7 @@ type courier struct {
 	mu       sync.Mutex
 	lanes    map[string]*lane
 	finished bool
+	tripped  bool
 
 	// These belong to serve until it returns.
 	queue   []*Spooled
@@ -54,6 +55,7 @@ func (c *courier) gather(blank Notice, signal Signal) (openedID string) {
 	if c.finished {
 		return ""
 	}
+	c.tripped = c.tripped || blank.Kind == policy.SignalTripwire
 	if c.lanes[blank.Kind] == nil {
 		c.lanes[blank.Kind] = &lane{}
 	}
@@ -74,9 +76,11 @@ func (c *courier) nudge() {
 func (c *courier) finish() time.Duration {
 	c.mu.Lock()
 	c.finished = true
+	// A tripwire often ends its run, and a receiver that was only slow to take a backlog would never hear of it in time.
+	urgent := c.tripped
 	c.mu.Unlock()
 	c.nudge()
-	if c.isSlow() {
+	if !urgent && c.isSlow() {
 		return shortGrace
 	}
 	return Grace

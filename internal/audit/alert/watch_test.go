@@ -217,6 +217,14 @@ func TestAHungReceiverHoldsUpNeitherSignalsNorTheNextRun(t *testing.T) {
 		t.Errorf("the next run would wait %v", patience)
 	}
 	next.Close()
+
+	p.answers(down) // at once, and with no success that would take the mark away
+	tripped := watch(t, dir, policy.Alert{Webhook: p.url})
+	tripped.Hear(signal(audit.KindTripwire, "aws"))
+	if patience := tripped.couriers[0].finish(); patience != Grace {
+		t.Errorf("a tripwire's run would wait only %v", patience)
+	}
+	tripped.Close()
 }
 
 func TestARefusedAlertBlocksNoOther(t *testing.T) {
