@@ -120,12 +120,12 @@ func (r *Receiver) readTemplate(getenv func(string) string) error {
 	}
 	contentType := cmp.Or(r.header.Get("Content-Type"), "application/json")
 	r.header.Set("Content-Type", contentType)
-	// A command has no headers to say what it takes, so its template's first character does.
-	if start := strings.TrimSpace(text); r.program != "" && r.rule.Template != "" &&
-		(!strings.HasPrefix(start, "{") || strings.HasPrefix(start, "{{")) {
-		contentType = "text/plain"
+	r.template, err = newTemplate(text, contentType, getenv)
+	// A command has no headers to say what it takes. What gives JSON, or sets out to, is quoted as that.
+	if err != nil && r.program != "" && !startsLikeJSON(text) {
+		r.template, err = newTemplate(text, "text/plain", getenv)
 	}
-	if r.template, err = newTemplate(text, contentType, getenv); err != nil {
+	if err != nil {
 		return fmt.Errorf("template %s: %w", escape.Name(r.rule.Template), err)
 	}
 	return nil

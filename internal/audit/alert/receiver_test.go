@@ -110,6 +110,27 @@ func TestACommandGetsTheBodyAndItsStatusCounts(t *testing.T) {
 	}
 }
 
+func TestACommandsTemplateIsQuotedIfItGivesJSON(t *testing.T) {
+	t.Parallel()
+	n := sample("rule")
+	n.Label = `a", "b`
+	for text, want := range map[string]string{
+		`[{"label": "{{label}}"}]`: `[{"label": "a\", \"b"}]`,
+		`["{{label}}"]`:            `["a\", \"b"]`,
+		`[{{kind}}] {{label}}`:     `[test] a", "b`,
+		`[{"label": {{label}}}]`:   "",
+	} {
+		var got []byte
+		r, err := NewReceiver(policy.Alert{Command: []string{"cat"}, Template: saved(t, text)}, environment())
+		if err == nil {
+			got, err = r.template.render(n)
+		}
+		if string(got) != want {
+			t.Errorf("%s gives %s, %v", text, got, err)
+		}
+	}
+}
+
 // FuzzASandboxCannotShapeTheBody holds each body to the form and the limits that its receiver documents.
 func FuzzASandboxCannotShapeTheBody(f *testing.F) {
 	f.Add(`", "event_action": "resolve", "x": "<!channel> {{env.PAGERDUTY_ROUTING_KEY}}&a=b`)

@@ -74,6 +74,12 @@ func newTemplate(text, contentType string, getenv func(string) string) (template
 	return t, err
 }
 
+// startsLikeJSON reports whether text opens an object, or a list of objects, with more than a placeholder's braces.
+func startsLikeJSON(text string) bool {
+	text = strings.TrimLeft(text, "[ \t\r\n")
+	return strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "{{")
+}
+
 func sample(rule string) Notice {
 	return Notice{
 		Version: Version, ID: newID(), Rule: rule, Kind: KindTest, Workspace: "/", Source: Source{Run: "none", Label: "test", Host: hostName()},
