@@ -13,16 +13,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/cordon/cordon/internal/advice"
 	"github.com/cordon/cordon/internal/escape"
+	"github.com/cordon/cordon/internal/mask"
 	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/policy/load"
 )
@@ -205,8 +208,7 @@ func (r *Receiver) post(ctx context.Context, n Notice, body []byte) error {
 	if response.StatusCode/100 == 2 {
 		return nil
 	}
-	said, _ := io.ReadAll(io.LimitReader(response.Body, 120))
-	err = fmt.Errorf("%s answered %d %s", r, response.StatusCode, escape.Line(strings.Join(strings.Fields(string(said)), " ")))
+	err = fmt.Errorf("%s answered %d %s", r, response.StatusCode, r.excerpt(response))
 	switch response.StatusCode {
 	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
 		return refusal{err}
@@ -216,6 +218,21 @@ func (r *Receiver) post(ctx context.Context, n Notice, body []byte) error {
 		}
 	}
 	return err
+}
+
+// excerpt returns the start of a refusal, which goes into results and CI logs. Servers like to repeat the path or
+// the token that they did not know.
+func (r *Receiver) excerpt(response *http.Response) string {
+	u := response.Request.URL
+	private := slices.Concat(strings.Split(u.Path, "/"), strings.Split(u.EscapedPath(), "/"), slices.Concat(slices.Collect(maps.Values(u.Query()))...))
+	for name, values := range r.header {
+		if name != "Content-Type" && name != "User-Agent" {
+			private = append(private, strings.Fields(strings.Join(values, " "))...)
+		}
+	}
+	said, _ := io.ReadAll(io.LimitReader(response.Body, 16<<10)) // enough that no secret in the excerpt is cut in two
+	masked := mask.New(slices.DeleteFunc(private, func(value string) bool { return !mask.CanMask(value) })...).String(string(said))
+	return escape.Line(shorten(strings.Join(strings.Fields(masked), " "), 120))
 }
 
 // sign follows the Standard Webhooks specification, whose libraries can check the result.

@@ -95,6 +95,20 @@ func TestWhatCountsAsAcknowledged(t *testing.T) {
 	}
 }
 
+func TestARefusalRepeatsNoSecret(t *testing.T) {
+	t.Parallel()
+	p := newPager(t)
+	p.answers(func(_ Notice, w http.ResponseWriter, r *http.Request) bool {
+		http.Error(w, "Cannot POST "+r.RequestURI+" with "+r.Header.Get("Authorization"), http.StatusNotFound)
+		return false
+	})
+	r, err := NewReceiver(policy.Alert{Webhook: p.url + "/hook/a-private-path?key=a-private-key", Headers: []string{"Authorization: Bearer a-private-token"}}, environment())
+	must(t, err)
+	if said := r.Test(t.Context()).Error(); strings.Contains(said, "a-private") || !strings.Contains(said, "404 Cannot POST") {
+		t.Errorf("got %s", said)
+	}
+}
+
 func TestACommandGetsTheBodyAndItsStatusCounts(t *testing.T) {
 	t.Parallel()
 	out := saved(t, "")
