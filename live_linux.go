@@ -1,7 +1,9 @@
 package cordon
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +18,8 @@ type liveState struct {
 	sweeping sync.WaitGroup
 	// ended is set once the program has, and obeyed once an order to kill has been dealt with.
 	ended, obeyed bool
+	// continued says that the run's stage holds earlier runs' work, and dropStage that it is to go with the run.
+	continued, dropStage bool
 }
 
 // register puts the run where `cordon kill` finds it, unless runs are halted.
@@ -80,6 +84,8 @@ func (r *runner) wasKilled() bool {
 	look := entry.Killed
 	if sealed {
 		look = entry.Settle
+	} else if r.writes != nil {
+		r.live.continued = r.writes.Continues() != ""
 	}
 	order := look()
 	if order == nil || r.live.obeyed {
@@ -87,17 +93,36 @@ func (r *runner) wasKilled() bool {
 	}
 	r.live.obeyed = true
 	r.result.Error = errKilled(*order).Error()
-	if !sealed && !order.Keep && r.writes != nil {
-		r.writes.Drop() // else the next run would go on from them, and might apply them
+	// Writes that stayed would be gone on from by the next run, which might apply them.
+	switch stage := r.result.Changes.Stage; {
+	case order.Keep || r.writes == nil:
+	case !sealed:
+		r.writes.Drop()
+	case stage != "" && r.live.continued:
+		r.note("its writes had already joined stage %s; review or discard that before the next run goes on from it", stage)
+	case stage != "":
+		r.live.dropStage = true
 	}
 	return true
 }
 
+// discardOwnStage drops what was sealed just as the run was killed. The run must have let go of the stage.
+func (r *runner) discardOwnStage() error {
+	if _, err := r.store.Discard(cmp.Or(r.workspace.Root, r.workspace.Dir), r.result.Changes.Stage); err != nil {
+		return fmt.Errorf("drop the killed run's writes: %w", err)
+	}
+	r.result.Changes = newResult().Changes
+	return nil
+}
+
 // unregister comes when nothing of the sandbox is left, also if register failed.
-func (r *runner) unregister() error {
+func (r *runner) unregister() (err error) {
+	if r.live.dropStage {
+		err = r.discardOwnStage()
+	}
 	r.live.sweeping.Wait()
 	if entry := r.live.entry.Load(); entry != nil {
 		entry.Close()
 	}
-	return nil
+	return err
 }

@@ -140,8 +140,15 @@ func TestAnAlertRuleKillsTheRun(t *testing.T) {
 			t.Fatalf("its work landed: %s", out)
 		}
 	}
-	w.Shell("echo all > done", "--fresh").OK()
-	w.Read("done")
+	w.Shell("echo all > later").OK() // it would go on from what they left
+	w.Host("ls -A").Prints("later")
+
+	// What earlier runs staged is not the kill's to drop.
+	w.Shell("echo all > earlier", "--writes", "stage").OK()
+	w.Shell("echo true > .envrc").Exits(cordon.ExitStopped).Says("had already joined stage")
+	if diff := w.Cordon("diff").Stdout; !strings.Contains(diff, "earlier") {
+		t.Errorf("the stage holds %s", diff)
+	}
 }
 
 func TestAlertRulesAreTheOperators(t *testing.T) {
