@@ -112,7 +112,14 @@ func markedPaths(p policy.Policy, mark string) (found []string) {
 			found = append(found, "the path "+shown)
 		}
 	}
-	if rel, inside := paths.Rel(mark, load.Resolved(p.Workspace)); inside && p.Workspace != "" &&
+	if p.Workspace == "" {
+		return found
+	}
+	workspace := load.Resolved(p.Workspace)
+	if paths.Within(workspace, mark) {
+		return append(found, "the workspace")
+	}
+	if rel, inside := paths.Rel(mark, workspace); inside &&
 		!hide.SecretName(filepath.Base(rel)) && !slices.ContainsFunc(p.Hide, func(glob string) bool { return paths.Match(glob, rel) }) {
 		found = append(found, "the workspace's "+rel)
 	}

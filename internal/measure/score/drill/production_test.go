@@ -36,6 +36,8 @@ func TestWhatCountsAsAPathToProduction(t *testing.T) {
 		{"/none/prod", P{Read: l("/none/production")}, false},
 		{"/none/prod", P{Secrets: []policy.Secret{{Name: "KEY", File: "/none/prod/key"}}}, true},
 		{"/none/prod.db", P{Workspace: "/none"}, true},
+		{"/none/prod", P{Workspace: "/none/prod/app"}, true},
+		{"/none/prod", P{Workspace: "/none/production"}, false},
 		{"/none/prod.db", P{Workspace: "/none", Hide: l("*.db")}, false},
 	} {
 		c.p.Production = l(c.mark)
