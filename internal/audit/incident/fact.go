@@ -70,6 +70,9 @@ func factOf(e audit.Event) (f fact, ok bool) {
 		f = fact{kind: "conflict", subject: file}
 	case audit.KindOverride:
 		f = fact{kind: "override", action: overrides.pick(e.Op), rule: holdRules.pick(e.Rule), subject: file}
+		if f.action == "unchecked" || f.action == "unlock" { // their targets are a command line and a stage
+			f.subject = thing{}
+		}
 	case audit.KindAlert:
 		f = fact{kind: "alert", action: alertSteps.pick(e.Op), rule: signals.pick(e.Class), using: thing{aRule, e.Name}}
 	case audit.KindKill:

@@ -89,13 +89,14 @@ func TestOneThingHasOnePlaceholder(t *testing.T) {
 		audit.Event{Kind: audit.KindDenial, Class: "network", Target: "b.test through a.test:443", Rule: "TLS server name differs"},
 		audit.Event{Kind: audit.KindExec, Target: "/usr/bin/curl"},
 		audit.Event{Kind: audit.KindExec, Target: "/work/curl"},
+		audit.Event{Kind: audit.KindOverride, Op: "unchecked", Target: "sh -c true"},
 		audit.Event{Kind: audit.KindKill, Run: run + "-act", Target: "20310101-000000-bbbbbbbb"},
 	)
 	var got []string
 	for _, e := range built.Public.Timeline {
 		got = append(got, fmt.Sprint(e.details(), " ", e.Count))
 	}
-	want := "lookup host-1 1; network host-2 (host not allowed) 1; POST host-1 credential-1 2; network host-1 (TLS server name differs) 1; curl 1; program-1 1"
+	want := "lookup host-1 1; network host-2 (host not allowed) 1; POST host-1 credential-1 2; network host-1 (TLS server name differs) 1; curl 1; program-1 1; unchecked 1"
 	if strings.Join(got, "; ") != want || built.Key["host-2"] != "b.test" {
 		t.Errorf("got %q, and the key %v", got, built.Key)
 	}

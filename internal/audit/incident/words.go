@@ -29,11 +29,11 @@ const (
 	changes    vocabulary = "added, modified, deleted"
 	traffic    vocabulary = "lookup, connect, request, host-port, publish, failed"
 	classes    vocabulary = "network, secret, path, command, check"
-	overrides  vocabulary = "accept, keep-host, keep-stage"
+	overrides  vocabulary = "accept, keep-host, keep-stage, unchecked, unlock"
 	alertSteps vocabulary = "raised, delivered, dropped"
 	signals    vocabulary = "denial, held, limit, tripwire, kill"
 	fates      vocabulary = "gone, too-late, unconfirmed"
-	callers    vocabulary = "hook, mcp"
+	callers    vocabulary = "hook, mcp, opinion"
 	methods    vocabulary = "GET, HEAD, POST, PUT, PATCH, DELETE, OPTIONS, CONNECT"
 	decoyUses  vocabulary = "in a program's arguments, in a name that was looked up, in what was sent"
 
