@@ -23,6 +23,7 @@ func haltCommand() *cobra.Command {
 	}
 	options.add(command)
 	fleet := addFleetFlags(command)
+	command.MarkFlagsMutuallyExclusive("keep", "nats") // a worker's jobs have no stage
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if fleet.given() {
 			return fleet.halt(command.Context(), options.order.Reason)
