@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon/cordon/internal/advice"
 	"github.com/cordon/cordon/internal/audit/live"
 	"github.com/cordon/cordon/internal/state"
 )
@@ -23,9 +24,10 @@ func haltCommand() *cobra.Command {
 	}
 	options.add(command)
 	fleet := addFleetFlags(command)
-	command.MarkFlagsMutuallyExclusive("keep", "nats") // a worker's jobs have no stage
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		if fleet.given() {
+		if fleet.given() && options.order.Keep {
+			return advice.Input(errors.New("--keep does not go with --nats: a worker's jobs have no stage"), "drop --keep")
+		} else if fleet.given() {
 			return fleet.halt(command.Context(), options.order.Reason)
 		}
 		stateDir, err := state.Dir()
