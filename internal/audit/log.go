@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -132,20 +133,24 @@ func (l *Log) Find(name string) (string, error) {
 	return "", advice.Input(fmt.Errorf("%s fits %d records, such as %s and %s", escape.Name(name), len(ids), ids[0], ids[1]), "give more of the id")
 }
 
+// ParserLabel is the label of the runs in which Cordon has Python parse code. One starts after the run that it
+// checks, and is not what a user means by the last.
+const ParserLabel = "check"
+
 // newest looks into the records of the last second, whose ids are in no order.
 func (l *Log) newest(ids []string) (string, error) {
 	if len(ids) == 0 {
 		return "", advice.Input(fmt.Errorf("%w of any run", ErrNoRecord), "start one with `cordon run`")
 	}
-	last := ids[len(ids)-1]
-	best := Event{Run: last}
+	var best Event
 	for _, id := range slices.Backward(ids) {
-		if !SameSecond(id, last) {
+		if best.Run != "" && !SameSecond(id, best.Run) {
 			break
 		}
-		if first, err := l.First(id); err == nil && first.Time.After(best.Time) {
+		first, _ := l.First(id) // one that has no event yet has no time either
+		if first.Label != ParserLabel && (best.Run == "" || first.Time.After(best.Time)) {
 			best.Run, best.Time = id, first.Time
 		}
 	}
-	return best.Run, nil
+	return cmp.Or(best.Run, ids[len(ids)-1]), nil
 }
