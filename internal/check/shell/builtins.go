@@ -91,7 +91,7 @@ func test(w *walker, c command) {
 
 func cd(w *walker, c command) {
 	var to word
-	if args := c.args(); c.name == "cd" && len(args) == 1 && !c.redirected {
+	if args := c.args(); c.name == "cd" && len(args) == 1 && !c.mayFail {
 		to = args[0]
 	}
 	w.changeFolder(to)
@@ -153,7 +153,9 @@ const shellOptions = "-e -u -x -v -f -n -E -C -o="
 
 func (w *walker) namedOptions(c command, parsed arguments) {
 	allowed := []string{"errexit", "errtrace", "noclobber", "noexec", "noglob", "nounset", "pipefail", "verbose", "xtrace"}
+	w.errtrace = w.errtrace || parsed.has("-E")
 	for _, option := range parsed.values("-o") {
+		w.errtrace = w.errtrace || option.is("errtrace")
 		if !option.known || option.text != "" && !slices.Contains(allowed, option.text) {
 			w.refuse(option.pos, ruleFlag, quote(c.name+" -o "+option.text)+" is not on the allowlist", "use one of: "+strings.Join(allowed, ", "))
 		}
@@ -194,6 +196,9 @@ func trap(w *walker, c command) {
 	}
 	if src, ok := w.joined(c, parsed.operands[:1]); ok {
 		w.functions.trapped = true
+		w.trapsErrors = w.trapsErrors || slices.ContainsFunc(parsed.operands[1:], func(signal word) bool {
+			return !signal.known || strings.Contains(strings.ToUpper(signal.text), "ERR")
+		})
 		w.checkBodies()
 		w.later("a trap", func() { w.script(src, false) })
 	}
@@ -210,6 +215,6 @@ func shellWrapper(w *walker, c command) {
 		w.unknown(c.words[0].pos, "what a shell reads from standard input after `exec`", "pass the script with -c")
 	}
 	if ok && !parsed.has("-v", "-V") {
-		w.run(command{words: parsed.operands, stdin: c.stdin, redirected: c.redirected, inShell: c.name != "exec"})
+		w.run(command{words: parsed.operands, stdin: c.stdin, mayFail: c.mayFail, inShell: c.name != "exec"})
 	}
 }

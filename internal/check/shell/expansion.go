@@ -35,8 +35,9 @@ func (w *walker) substitution(node *syntax.CmdSubst) {
 var trustedOutput = []string{"wc", "seq", "date", "nproc"}
 
 // outputOf says what is known of the output of a command substitution.
-func outputOf(list []*syntax.Stmt) word {
-	if len(list) != 1 {
+func (w *walker) outputOf(node *syntax.CmdSubst) word {
+	list := node.Stmts
+	if len(list) != 1 || w.untrustedOutput {
 		return word{}
 	}
 	stmt := list[0]
@@ -47,6 +48,11 @@ func outputOf(list []*syntax.Stmt) word {
 	if !ok || len(call.Assigns) > 0 || len(stmt.Redirs) > 1 || len(stmt.Redirs) == 1 && stmt.Redirs[0].Op != syntax.RdrIn {
 		return word{}
 	}
+	// A redirection that fails leaves no output, and one that holds >( ) adds another command's.
+	mayFail := len(stmt.Redirs) > 0
+	if mayFail && strings.Contains(w.text(stmt.Redirs[0].Pos(), stmt.Redirs[0].End()), ">") {
+		return word{}
+	}
 	var args []string
 	counts := true
 	for i, arg := range call.Args {
@@ -54,10 +60,10 @@ func outputOf(list []*syntax.Stmt) word {
 		counts = counts && (i == 0 || isNumber(args[i]))
 	}
 	switch line := strings.Join(args, " "); {
-	case line == "pwd":
+	case line == "pwd" && !mayFail:
 		return word{text: "/"}
 	case line == "wc -l", line == "wc -c", line == "wc -w", line == "date +%s", line == "nproc":
-		return word{numbers: true}
+		return word{numbers: true, many: mayFail}
 	case args[0] == "seq" && counts:
 		return word{numbers: true, many: true}
 	}
@@ -103,9 +109,11 @@ func (w *walker) parameter(b *wordBuilder, p *syntax.ParamExp, quoted bool) {
 	value := word{split: !p.Length && (name == "@" || whole || p.Names != 0 || p.Exp != nil && fallback.split && strings.Contains(w.text(p.Pos(), p.End()), "@"))}
 	plain := isPlain(p)
 	switch {
-	case p.Length, plain && (name == "?" || name == "#" || name == "$" || name == "RANDOM" || name == "LINENO" || name == "SECONDS"):
+	case p.Length, plain && (name == "?" || name == "#" || name == "$"):
 		value.numbers = true
-	case plain && name == "HOME": // the script cannot set it, so it holds what the operator chose
+	case plain && (name == "RANDOM" || name == "LINENO" || name == "SECONDS"): // dash may not have them, and then the word is gone
+		value.numbers, value.many = true, w.dialect == syntax.LangPOSIX
+	case plain && name == "HOME" && !w.homeless: // the script cannot set it, so it holds what the operator chose
 		value.text, quoted = "~", true
 	case plain && name == "PWD":
 		value.text = "/"

@@ -50,30 +50,40 @@ func (w *walker) defineUnsure(decl *syntax.FuncDecl) {
 	}
 }
 
-// topLevel judges the statements of a file. An error in an expansion makes bash drop the rest of that line
-// and go on with the next, so a definition after another command counts for its own line only.
-func (w *walker) topLevel(list []*syntax.Stmt) {
+// topLevel judges the statements of a file, or of a text for eval. An error in an expansion makes bash drop the
+// rest of that line and go on with the next, so a definition or a cd after another command counts for its own line only.
+func (w *walker) topLevel(list []*syntax.Stmt, sure bool) {
 	f, feeding := w.functions, w.feeding
-	known, first := len(f.local), true
+	outer := len(f.local)
+	known, first, moved := outer, true, false
 	for i, stmt := range list {
 		if i > 0 && w.startsLine(list[i-1], stmt) {
-			f.local, first = f.local[:known], true
+			if moved {
+				w.dir = Unknown
+			}
+			f.local, first, moved = f.local[:known], true, false
 		}
-		w.feeding = feeding || w.onStdin && stmt.Pos().Line() < list[len(list)-1].Pos().Line()
+		w.feeding = feeding || sure && w.onStdin && stmt.Pos().Line() < list[len(list)-1].Pos().Line()
 		switch decl := definition(stmt); {
 		case decl == nil:
-			if w.sure = nil; first && !f.returned && len(stmt.Redirs) == 0 && !stmt.Background {
+			if w.sure = nil; sure && first && !f.returned && len(stmt.Redirs) == 0 && !stmt.Background {
 				w.sure = stmt
 			}
+			dir := w.dir
 			w.statement(stmt)
-			first = false
-		case first && !f.returned:
+			first, moved = false, moved || !first && w.dir != dir
+		case sure && first && !f.returned:
 			w.defineSure(decl)
 		default:
-			w.defineLocal(decl)
+			if w.defineLocal(decl); first {
+				known = len(f.local)
+			}
 		}
 	}
-	f.local, w.feeding = f.local[:known], feeding
+	if moved {
+		w.dir = Unknown
+	}
+	f.local, w.feeding = f.local[:outer], feeding
 }
 
 func (w *walker) startsLine(previous, stmt *syntax.Stmt) bool {

@@ -56,8 +56,8 @@ func (w *walker) inner(text string, pos syntax.Pos) *source {
 	return &source{name: w.src.name, text: text, chain: w.src.chain, within: &within}
 }
 
-// script judges a text in the current shell. top says that its statements are sure to be reached in order.
-func (w *walker) script(src *source, top bool) {
+// script judges a text in the current shell. sure says that it is certain to be reached.
+func (w *walker) script(src *source, sure bool) {
 	outer := w.src
 	w.src = src
 	defer func() { w.src = outer }()
@@ -72,14 +72,11 @@ func (w *walker) script(src *source, top bool) {
 		return
 	}
 	file, err := parse(src.text, w.dialect)
-	switch {
-	case err != nil:
+	if err != nil {
 		w.refuseSyntax(err)
-	case top:
-		w.topLevel(file.Stmts)
-	default:
-		w.statements(file.Stmts)
+		return
 	}
+	w.topLevel(file.Stmts, sure)
 }
 
 func (w *walker) refuseSyntax(err error) {

@@ -47,6 +47,13 @@ func descriptorOf(r *syntax.Redirect) string {
 	return "1"
 }
 
+// mayFail is false only for >/dev/null and 2>&1.
+func mayFail(r *syntax.Redirect) bool {
+	target, descriptor := r.Word.Lit(), descriptorOf(r)
+	discards := (r.Op == syntax.RdrOut || r.Op == syntax.RdrAll) && target == "/dev/null" && (descriptor == "1" || descriptor == "2")
+	return !discards && (r.Op != syntax.DplOut || descriptor != "2" || target != "1")
+}
+
 // readsDescriptor reports whether a statement's input may be the shell's own under another name.
 func readsDescriptor(stmt *syntax.Stmt) bool {
 	return slices.ContainsFunc(stmt.Redirs, func(r *syntax.Redirect) bool { return r.Op == syntax.DplIn || r.Op == syntax.DplOut })

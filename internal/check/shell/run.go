@@ -17,8 +17,9 @@ type command struct {
 	stdin *word
 	// inShell says that a shell looks the name up, and so finds its builtins first.
 	inShell bool
-	// redirected says that its standard input is, and sure that the statement is certain to be reached.
-	redirected, sure bool
+	// mayFail says that a redirection or an expansion may keep it from starting, and sure that the statement
+	// is certain to be reached.
+	mayFail, sure bool
 	// rule is the policy's rule that this use matches, if the command has rules.
 	rule *policy.CommandRule
 }

@@ -58,7 +58,7 @@ func sourceFile(w *walker, c command) {
 		defer w.join(w.dir)
 		returned, feeding := w.functions.returned, w.feeding
 		w.feeding = w.onStdin
-		w.script(src, c.sure)
+		w.script(src, c.sure && !c.mayFail)
 		w.functions.returned, w.feeding = returned, feeding
 	}
 }

@@ -85,16 +85,22 @@ const Unknown = "\x00"
 
 // Check judges a script, as bash reads it unless its #! line names another shell.
 func Check(p policy.Policy, s Script) Report {
-	w := walk(p, s, nil)
+	w := walk(p, s, nil, false)
+	if w.trapsErrors && w.errtrace && !w.exhausted && w.parsed <= maxTotal {
+		w = walk(p, s, nil, true)
+	}
 	// Which variables hold only paths is known once all the script has been read, and may settle what was unknown.
+	// Findings stop a pass short, so it may have missed a trap, which the next one must not meet.
 	if len(w.paths) > 0 && !w.exhausted && w.parsed <= maxTotal && len(w.report.Findings) > 0 {
-		w = walk(p, s, w.paths)
+		if again := walk(p, s, w.paths, w.untrustedOutput); again.untrustedOutput || !again.trapsErrors || !again.errtrace {
+			w = again
+		}
 	}
 	return w.report
 }
 
-func walk(p policy.Policy, s Script, paths map[string]bool) *walker {
-	w := &walker{list: allowlist{p.AllowCommands, p.Checks}, files: s.Files}
+func walk(p policy.Policy, s Script, paths map[string]bool, untrustedOutput bool) *walker {
+	w := &walker{list: allowlist{p.AllowCommands, p.Checks}, files: s.Files, untrustedOutput: untrustedOutput}
 	w.settledPaths = paths
 	w.src = &source{name: s.Name, text: s.Text}
 	w.dir = "."

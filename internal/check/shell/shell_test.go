@@ -271,3 +271,25 @@ func FuzzCheck(f *testing.F) {
 		}
 	})
 }
+
+// In each refused script bash never changes folder, or never reads defs.sh, and so runs rm.
+func TestACommandThatMayNotStartSettlesNothing(t *testing.T) {
+	files := memory{"a.sh": "rm x", "sub/a.sh": "ls", "defs.sh": "rm() { :; }"}
+	expect(t, policy.Policy{}, files, "", `
+		cd sub >/dev/null 2>&1; sh a.sh
+		cd sub; ls⏎sh a.sh
+		ls; cd sub; sh a.sh
+		source ./defs.sh⏎rm x
+		eval 'rm() { :; }⏎rm x'`)
+	expect(t, policy.Policy{}, files, "shell.dynamic", `
+		cd sub 3< none; sh a.sh
+		echo $((1/0)); cd sub⏎sh a.sh
+		x=$((1/0)) cd sub⏎sh a.sh
+		eval 'echo $((1/0)); cd sub⏎sh a.sh'`)
+	expect(t, policy.Policy{}, files, "shell.command", "source ./defs.sh $((1/0))⏎rm x")
+}
+
+func TestHomeIsEmptyWithoutTheEnvironment(t *testing.T) {
+	expect(t, policy.Policy{}, nil, "", `env -i ls; bash -c 'find . "$HOME-delete"'`)
+	expect(t, policy.Policy{}, nil, "shell.dynamic", `env -i bash -c 'find . "$HOME-delete"'`)
+}

@@ -54,6 +54,7 @@ const spellings = `
 	mark() { :; }; env mark
 	mark() { :; }; bash -c mark
 	echo $((1/0)); mark() { :; }⏎mark
+	eval 'echo $((1/0)); mark() { :; }⏎mark'
 	trap mark EXIT
 	eval 'ma''rk'
 	builtin eval mark
@@ -86,6 +87,9 @@ const spellings = `
 	x=1; for i in 1 2; do echo $((x)); x='a[$(mark)]'; done
 	: 'a[$(mark)]'; echo $((_))
 	echo $(( $(echo 'a[$(mark)]') ))
+	echo $(( $(wc -l < x>(echo 'a[$(mark)]')) ))
+	set -E; trap "echo 'a[\$(mark)]'" ERR; echo $(( $(wc -l < none) ))
+	f() { echo $(( $(false | wc -l) )); }; trap "echo '+a[\$(mark)]'" err; set -o errtrace -o pipefail; f
 	declare -i x; x='a[$(mark)]'
 	declare -i REPLY; read <<< 'a[$(mark)]'
 	declare -n x='a[$(mark)]'; echo $x
@@ -106,6 +110,9 @@ const spellings = `
 	env -S mark
 	x='9 mark'; timeout $x ls
 	echo x | xargs mark
+	xargs -E $(wc -l < none) ls mark
+	dash -c 'xargs -E $RANDOM ls mark'
+	find . -maxdepth 0 "$(pwd < none)-exec" mark \;
 	echo mark | xargs env
 	echo mark | xargs -I ls env ls
 	echo mark | xargs -I{} sh -c 'echo; {}'

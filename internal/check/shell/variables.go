@@ -21,6 +21,8 @@ type variables struct {
 	exported, asNumber, declaredFromText, unset []use
 	// reader is a program in the script that may act on variables that Cordon does not know.
 	reader string
+	// homeless is set for a command that starts without the operator's environment.
+	homeless bool
 }
 
 type use struct {

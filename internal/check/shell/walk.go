@@ -21,6 +21,9 @@ type walker struct {
 
 	depth, parsed, definitions int
 	exhausted                  bool
+	// trapsErrors and errtrace together run a trap inside $( ), where it adds to the output. A second pass
+	// then has untrustedOutput set.
+	trapsErrors, errtrace, untrustedOutput bool
 }
 
 // process is what belongs to one shell, and is not handed to the shells that it starts.
@@ -77,7 +80,7 @@ func (w *walker) statement(stmt *syntax.Stmt) {
 	switch cmd := stmt.Cmd.(type) {
 	case nil:
 	case *syntax.CallExpr:
-		w.call(cmd, command{stdin: stdin, redirected: redirected, sure: stmt == w.sure})
+		w.call(cmd, command{stdin: stdin, mayFail: slices.ContainsFunc(stmt.Redirs, mayFail), sure: stmt == w.sure})
 	case *syntax.BinaryCmd:
 		w.chain(cmd)
 	case *syntax.Block:
@@ -196,6 +199,7 @@ func (w *walker) forClause(clause *syntax.ForClause) {
 
 func (w *walker) call(call *syntax.CallExpr, c command) {
 	c.words, c.inShell = w.words(call.Args), true
+	c.mayFail = c.mayFail || len(call.Assigns) > 0 || slices.ContainsFunc(c.words, func(arg word) bool { return !arg.known })
 	for _, assign := range call.Assigns {
 		// Set for `read` alone, it only says how that splits a line.
 		if assign.Name.Value == "IFS" && assign.Index == nil && assign.Array == nil && len(c.words) > 0 && c.words[0].is("read") {

@@ -188,7 +188,7 @@ func (w *walker) part(b *wordBuilder, part syntax.WordPart, quoted bool) {
 		w.parameter(b, part, quoted)
 	case *syntax.CmdSubst:
 		w.substitution(part)
-		b.expanded(outputOf(part.Stmts), quoted)
+		b.expanded(w.outputOf(part), quoted)
 	case *syntax.ArithmExp:
 		w.arithmetic(part.X)
 		b.expanded(word{numbers: true}, true)

@@ -87,6 +87,10 @@ func environment(table string) func(*walker, command) {
 			defer w.fork()()
 			w.changeFolder(dirs[len(dirs)-1])
 		}
+		if !w.homeless && parsed.has("-i", "--ignore-environment") {
+			w.homeless = true
+			defer func() { w.homeless = false }()
+		}
 		rest := parsed.operands
 		for ; len(rest) > 0 && rest[0].single() && strings.Contains(rest[0].text, "="); rest = rest[1:] {
 			name, value, _ := strings.Cut(rest[0].text, "=")
