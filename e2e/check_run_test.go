@@ -164,3 +164,21 @@ func TestSecondOpinionOfAPerson(t *testing.T) {
 	c.shows("Run it?").press("y\r").shows("the job 2").shows("status 0")
 	c.shows("Run it?").press("n not now\r").shows("refused: not now").shows("status 125")
 }
+
+func TestRefusalsOutlastAnApplyThatNobodyReviewed(t *testing.T) {
+	t.Parallel()
+	w := testenv.New(t)
+	try := func() testenv.Output {
+		return refusedFor(w, w.Shell("rm x", "--check", "--writes", "apply"), "shell.command")
+	}
+	try().Says("refusal 1")
+	w.Shell("mkdir d; echo 1 > d/a", "--writes", "apply").OK()
+	w.Shell("echo 2 >> d/a", "--writes", "apply").OK()
+	if w.Cordon("undo").OK(); w.Read("d/a") != "1\n" {
+		t.Errorf("after two applies and an undo, the file holds %q", w.Read("d/a"))
+	}
+	try().Says("refusal 2")
+	w.Shell("touch b").OK()
+	w.Cordon("apply").OK()
+	try().Says("refusal 1")
+}

@@ -142,6 +142,8 @@ func (s *Store) apply(src source, workspace string, o ApplyOptions) (result Appl
 	}
 	defer func() { err = cmp.Or(err, j.close()) }()
 	j.progress = o.Progress
+	// Or code could clear its count of refusals by writing any file.
+	j.remembers = o.Unattended && exists(filepath.Join(src.dir, refusalsFile))
 	a := &applier{
 		journal: j, ApplyOptions: o, result: NothingApplied(),
 		declined: map[string]bool{}, sides: map[string]Side{}, dropped: map[string]bool{},

@@ -55,6 +55,7 @@ type journal struct {
 	recovering bool
 	unfinished bool // the job's folder has to stay for Recover
 	emptied    bool // nothing is left of the source
+	remembers  bool // the stage stays even if it is emptied, for its refusals
 	bulky      bool // the job's folder has come to hold many files that are no longer needed
 }
 
@@ -271,7 +272,7 @@ func (j *journal) shrinkSource(m *manifest) (err error) {
 	}
 	j.bulky = j.bulky || len(edits) >= manyFiles
 	rest := &manifest{header: m.header, entries: m.entries.edited(edits)}
-	if j.emptied = len(rest.entries) == 0; j.emptied {
+	if j.emptied = len(rest.entries) == 0 && !j.remembers; j.emptied {
 		// Into the job's folder, to be deleted with it.
 		if err := os.Rename(j.source.dir, j.file("applied")); err != nil {
 			return err
