@@ -83,10 +83,12 @@ func (r *runner) judge(ctx context.Context) ([]CheckFinding, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !strings.Contains(text[:min(len(text), 16)], "\x00") { // a compiled program tells a reviewer nothing
-			size += len(text)
-			r.checking.files = append(r.checking.files, opinion.File{Path: stage.Display(at.Root, name), Content: r.masker.String(text)})
+		// Only by its header: a script can hold a NUL byte too, in a comment.
+		if strings.HasPrefix(text, "\x7fELF") {
+			text = "(a compiled program, which is not shown)\n"
 		}
+		size += len(text)
+		r.checking.files = append(r.checking.files, opinion.File{Path: stage.Display(at.Root, name), Content: r.masker.String(text)})
 	}
 	return r.askAround(ctx, judged.Verdict.Findings), nil
 }

@@ -131,6 +131,12 @@ func TestSecondOpinionOfACommand(t *testing.T) {
 	refusedFor(w, ask("echo allow", "5m"), "opinion.refused").Says("repeated")
 	w.Write("job.sh", "echo second\n")
 	ask("echo allow", "5m").Prints("second")
+
+	w.Write("job.sh", "\n#\x00\necho third\n")
+	ask("cat > "+w.Dir+"/question; echo allow", "5m").Prints("third")
+	if question := w.Read(w.Dir + "/question"); !strings.Contains(question, "echo third") {
+		t.Errorf("a NUL byte kept the script from the reviewer: %s", question)
+	}
 }
 
 func TestSecondOpinionOfAModel(t *testing.T) {
