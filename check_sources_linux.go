@@ -201,6 +201,11 @@ func (c *checker) place(dir string, staged bool) (*checkPlace, error) {
 		return nil, err
 	}
 	at.view.Hidden, at.view.Memory, c.places[key] = hidden.Hidden, map[string][]byte{}, at
+	for _, secret := range c.Policy.Secrets {
+		if file, err := filepath.Abs(secret.File); secret.File != "" && err == nil {
+			at.view.Hidden = append(at.view.Hidden, load.Resolved(file))
+		}
+	}
 	for _, standIn := range hidden.StandIns { // git's config without its tokens
 		at.view.Memory[standIn.Path] = standIn.Content
 	}

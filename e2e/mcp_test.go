@@ -132,7 +132,7 @@ func TestMCPModelCannotApplyAcceptOrWiden(t *testing.T) {
 		c.refuses("read_file", jsonObject{"path": path}, "does not exist")
 	}
 	c.refuses("check", jsonObject{"path": ".env", "language": "sh"}, "does not exist")
-	if found := c.gives("check", jsonObject{"language": "sh", "code": "sh .env; sh link; sh .git/config"}, `"refuse"`); strings.Contains(found, `"file"`) {
+	if found := c.gives("check", jsonObject{"language": "sh", "code": "sh .env; sh link"}, `"refuse"`); strings.Contains(found, `"file"`) {
 		t.Errorf("the check read one of the files: %s", found)
 	}
 	c.refuses("read_file", jsonObject{"path": "/dev/zero"}, "not a regular file")
@@ -191,4 +191,24 @@ func TestMCPClientThatCancelsOrLeavesStopsItsRun(t *testing.T) {
 	}
 	whileSleeping(t, marker, func() { stdin.Close() })
 	w.Check(server.Wait())
+}
+
+// A finding quotes the name of a command, so each file has its canary in the place of one.
+func TestMCPCheckQuotesNoSecret(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "git")
+	w := testenv.New(t)
+	w.Write("value.txt", "canary-5512\n")
+	w.Write("plain.txt", "control-word\n")
+	w.Write(w.Dir+"/policy.toml", fmt.Sprintf("[[secret]]\nname = 'API'\nhosts = ['example.test']\nfile = %q", w.Path("value.txt")))
+	w.Host("git init -q && git remote add origin 'https://me:$(canary-5512)@example.test/r' && cp .git/config copy.txt").OK()
+	if control := w.Cordon("check", "--lang", "sh", "value.txt", "copy.txt").Stdout; !strings.Contains(control, "value.txt:1:1: `canary") ||
+		strings.Count(control, "`canary-5512`") != 2 {
+		t.Fatalf("control: %s", control)
+	}
+	c := startMCP(w, "--policy", w.Dir+"/policy.toml")
+	code := jsonObject{"language": "sh", "code": "sh plain.txt; sh value.txt; sh .git/config"}
+	c.gives("check", code, "control-word")
+	c.gives("run", jsonObject{"command": "git config user.name x"}, "staged")
+	c.gives("check", code, "control-word")
 }

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/advice"
@@ -34,9 +33,7 @@ func (d *Desk) Check(ctx context.Context, language, code, name string) (*cordon.
 		full, _ := d.absolute(name) // read took it
 		source.Name, source.Code = stage.Display(d.policy.Workspace, full), cmp.Or(string(content.Data), "\n")
 	}
-	p := d.policy
-	p.Hide = append(slices.Clip(p.Hide), "*.git") // a check would read git's config with its tokens in it
-	verdict, err := cordon.Check(ctx, p, source)
+	verdict, err := cordon.Check(ctx, d.policy, source)
 	if err != nil {
 		return nil, err
 	}
