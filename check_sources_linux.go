@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/advice"
+	"github.com/cordon/cordon/internal/audit"
 	"github.com/cordon/cordon/internal/check"
 	"github.com/cordon/cordon/internal/check/files"
 	"github.com/cordon/cordon/internal/check/reply"
@@ -45,9 +46,14 @@ type checkPlace struct {
 
 func newBatch(p Policy) *check.Batch {
 	// Python is parsed by its own parser, which is C and reads hostile text. So that runs in a sandbox, with none of the policy's grants.
-	parser := Policy{Isolation: p.Isolation, NoLandlock: p.NoLandlock, Label: "check", MaxOutput: 1 << 30}
+	parser := Policy{Isolation: p.Isolation, NoLandlock: p.NoLandlock, Label: audit.ParserLabel, MaxOutput: 1 << 30}
 	return &check.Batch{Policy: p, Python: func(ctx context.Context, args []string, stdin []byte) ([]byte, error) {
-		result, err := Run(ctx, parser, Command{Args: append([]string{"python3"}, args...), Stdin: bytes.NewReader(stdin), Scratch: new(Scratch)})
+		command := Command{Args: append([]string{"python3"}, args...), Stdin: bytes.NewReader(stdin), Scratch: new(Scratch)}
+		if i := slices.Index(command.Args, "-c"); i >= 0 { // as an argument, the whole program would go into the log
+			command.Scratch.Files = map[string]File{"parse.py": {Content: []byte(command.Args[i+1])}}
+			command.Args = slices.Replace(command.Args, i, i+2, "parse.py")
+		}
+		result, err := Run(ctx, parser, command)
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("start Python's parser: %w", err)

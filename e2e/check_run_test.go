@@ -188,3 +188,16 @@ func TestRefusalsOutlastAnApplyThatNobodyReviewed(t *testing.T) {
 	w.Cordon("apply").OK()
 	try().Says("refusal 1")
 }
+
+func TestTheLastRunIsNotItsParser(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "python3")
+	w := testenv.New(t)
+	ran := w.Run("--check", "python3", "-c", "print(6 * 7)").Prints("42")
+	if log := w.Cordon("log", "--json", "last").OK().Stdout; !strings.Contains(log, ran.Result.ID) || strings.Contains(log, "parse.py") {
+		t.Errorf("got %.500s", log)
+	}
+	if log := w.Cordon("log", "--all").OK().Stdout; !strings.Contains(log, "parse.py") {
+		t.Errorf("the parser's run is not on record: %.500s", log)
+	}
+}
