@@ -5,12 +5,15 @@ import (
 	"net/url"
 	"path"
 	"slices"
+	"strings"
 )
 
 type object = map[string]any
 
 // SARIF returns findings as a SARIF 2.1.0 log, ready to encode as JSON.
 func SARIF(findings []Finding, version string) any {
+	// In a message, {0} is a placeholder and [text](URL) a link, and messages quote the code.
+	literal := strings.NewReplacer("{", "{{", "}", "}}", "](", "] (")
 	var ids []string
 	rules, results := []object{}, []object{}
 	for _, f := range findings {
@@ -19,7 +22,7 @@ func SARIF(findings []Finding, version string) any {
 		}
 		result := object{
 			"ruleId": f.Rule, "ruleIndex": slices.Index(ids, f.Rule), "level": "error",
-			"message":   object{"text": f.Message + ". Fix: " + f.Fix},
+			"message":   object{"text": literal.Replace(f.Message + ". Fix: " + f.Fix)},
 			"locations": []object{location(f.File, f.Line, f.Column)},
 		}
 		if len(f.Chain) > 1 {
