@@ -203,7 +203,8 @@ func TestHookJudgesFileTools(t *testing.T) {
 	w.Write("package.json", "{\r\n\"name\": \"a\",\r\n\"scripts\": {\"test\": \"true\"}}")
 	w.Write(w.Home+"/.ssh/id_rsa", "dummy")
 	w.Write(w.Dir+"/library/util.py", "")
-	w.Host("git init -q && git config core.hooksPath tools && ln -s .git/hooks/pre-push notes.txt && ln -s ../home away && ln -s .env settings.txt").OK()
+	w.Host("git init -q && git config core.hooksPath tools && git remote add origin https://me:dummy@example.test/r").OK()
+	w.Host("ln -s .git/hooks/pre-push notes.txt && ln -s ../home away && ln -s .env settings.txt").OK()
 	a := installHook(w, "--protect", "deploy/**", "--writable", "../library")
 	write := func(path string) jsonObject { return jsonObject{"file_path": path, "content": "x"} }
 	edit := func(from, to string) jsonObject {
@@ -244,6 +245,7 @@ func TestHookJudgesFileTools(t *testing.T) {
 		{"Grep", jsonObject{"pattern": "KEY"}, "would read .env"},
 		{"Grep", jsonObject{"pattern": "KEY", "glob": "*.{py,env}"}, "would read .env"},
 		{"Grep", jsonObject{"pattern": "KEY", "glob": ".env,*.{py}"}, "would read .env"},
+		{"Grep", jsonObject{"pattern": "url", "path": ".git"}, "would read .git/config"},
 		{"Grep", jsonObject{"pattern": "KEY", "glob": "**/*.py"}, ""},
 		{"Grep", jsonObject{"pattern": "KEY", "path": "src"}, ""},
 		{"Glob", jsonObject{"pattern": "**/*"}, ""},

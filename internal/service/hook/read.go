@@ -40,7 +40,12 @@ func (h *Hook) judgeRead(e *Event) (Answer, error) {
 	if secrets.cover(t.real) {
 		return deny("hidden", "%s is hidden, as it may hold secrets; do without it, or ask the user to add --read for it to the hook", h.display(t.real)), nil
 	}
-	for _, hidden := range secrets.Hidden {
+	// A search passes over .git, unless it starts in it.
+	configs := slices.DeleteFunc(slices.Clone(secrets.Configs), func(config string) bool {
+		below, _ := paths.Rel(config, t.real)
+		return slices.Contains(strings.Split(below, "/"), ".git")
+	})
+	for _, hidden := range slices.Concat(secrets.Hidden, configs) {
 		if e.Tool == "Grep" && paths.Within(hidden, t.real) && searches(e.text("glob"), hidden) {
 			return deny("hidden", "this search would read %s, which is hidden; give a glob such as *.py or a narrower path, or search with the Bash tool", h.display(hidden)), nil
 		}
