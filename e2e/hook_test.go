@@ -172,6 +172,9 @@ func TestHookRunsBesideABackgroundCommand(t *testing.T) {
 	if !w.Exists("beside.txt") {
 		t.Error("the command's work did not land")
 	}
+	a = installHook(w, "--check", "--lock-after", "2")
+	a.bash("rm beside.txt").Exits(125).Says("refusal 1")
+	a.bash("rm beside.txt").Exits(125).Says("is locked")
 }
 
 func TestHookSkipsPromptsOnlyIfAsked(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -26,6 +27,7 @@ const (
 	// StageName is where the held changes of wrapped commands wait. Going on from the workspace's newest stage,
 	// as `cordon run` does, would let the agent apply work that the user has left there for review.
 	StageName = "hook"
+	maxAtOnce = 32
 	// startupFile is read by bash before the command, which so stays just as the model wrote it, for checks and the log.
 	startupFile = "/etc/cordon-hook.bash"
 )
@@ -79,13 +81,15 @@ func runOnOwnStage(ctx context.Context, p cordon.Policy, c cordon.Command) (*cor
 	if p.Stage != "" || p.Fresh {
 		return cordon.Run(ctx, p, c)
 	}
+	// A command in the background may have the stage. The next needs a name too, or its refusals would not be counted.
 	p.Stage = StageName
-	result, err := cordon.Run(ctx, p, c)
-	if result == nil && errors.Is(err, stage.ErrBusy) { // a command in the background has it
-		p.Stage = ""
-		return cordon.Run(ctx, p, c)
+	for n := 2; ; n++ {
+		result, err := cordon.Run(ctx, p, c)
+		if result != nil || !errors.Is(err, stage.ErrBusy) || n > maxAtOnce {
+			return result, err
+		}
+		p.Stage = StageName + "-" + strconv.Itoa(n)
 	}
-	return result, err
 }
 
 func (s Shell) remember(folder string) error {
