@@ -112,8 +112,13 @@ func TestHookConfinesCommandsAndAppliesTheirWork(t *testing.T) {
 	if w.Read("made.txt") != "new\n" {
 		t.Error("the ordinary file did not land")
 	}
+	// The hook's stage is now the newest, and the user's own run must not join it.
+	w.Shell("echo 1 > later.txt").OK()
 	// A line that looks wrapped gets no trust.
 	a.bash(testenv.Binary + " run --writes direct -- true; touch " + w.Home + "/marker")
+	if w.Exists("later.txt") {
+		t.Error("the agent's command applied the user's staged work")
+	}
 	if w.Exists(w.Home + "/marker") {
 		t.Error("a command that began like a wrapped one ran on the host")
 	}

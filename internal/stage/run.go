@@ -165,6 +165,9 @@ func (r *Run) pickStage(o Options) error {
 		return nil
 	}
 	pending, err := sealedIn(r.store.stagesOf(o.Workspace))
+	for len(pending) > 0 && isHookStage(pending[0].Name) {
+		pending = pending[1:]
+	}
 	if err != nil || len(pending) == 0 {
 		return err
 	}

@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -24,9 +23,7 @@ import (
 )
 
 const (
-	// StageName is where the held changes of wrapped commands wait. Going on from the workspace's newest stage,
-	// as `cordon run` does, would let the agent apply work that the user has left there for review.
-	StageName = "hook"
+	// maxAtOnce bounds the commands that are under way together.
 	maxAtOnce = 32
 	// startupFile is read by bash before the command, which so stays just as the model wrote it, for checks and the log.
 	startupFile = "/etc/cordon-hook.bash"
@@ -76,19 +73,20 @@ func (s Shell) Run(ctx context.Context, p cordon.Policy, c cordon.Command) (*cor
 	return result, errors.Join(err, s.remember(folder))
 }
 
+// runOnOwnStage does not go on from the workspace's newest stage, as `cordon run` does, which would let the
+// agent apply work that the user has left there for review.
 func runOnOwnStage(ctx context.Context, p cordon.Policy, c cordon.Command) (*cordon.Result, error) {
 	c.Continue = false
 	if p.Stage != "" || p.Fresh {
 		return cordon.Run(ctx, p, c)
 	}
 	// A command in the background may have the stage. The next needs a name too, or its refusals would not be counted.
-	p.Stage = StageName
-	for n := 2; ; n++ {
+	for n := 1; ; n++ {
+		p.Stage = stage.HookStage(n)
 		result, err := cordon.Run(ctx, p, c)
-		if result != nil || !errors.Is(err, stage.ErrBusy) || n > maxAtOnce {
+		if result != nil || !errors.Is(err, stage.ErrBusy) || n == maxAtOnce {
 			return result, err
 		}
-		p.Stage = StageName + "-" + strconv.Itoa(n)
 	}
 }
 
