@@ -47,11 +47,10 @@ func descriptorOf(r *syntax.Redirect) string {
 	return "1"
 }
 
-// mayFail is false only for >/dev/null and 2>&1.
+// mayFail is false only for output sent to /dev/null. Even 2>&1 fails, once standard output is closed.
 func mayFail(r *syntax.Redirect) bool {
-	target, descriptor := r.Word.Lit(), descriptorOf(r)
-	discards := (r.Op == syntax.RdrOut || r.Op == syntax.RdrAll) && target == "/dev/null" && (descriptor == "1" || descriptor == "2")
-	return !discards && (r.Op != syntax.DplOut || descriptor != "2" || target != "1")
+	descriptor := descriptorOf(r)
+	return r.Op != syntax.RdrOut && r.Op != syntax.RdrAll || r.Word.Lit() != "/dev/null" || descriptor != "1" && descriptor != "2"
 }
 
 // readsDescriptor reports whether a statement's input may be the shell's own under another name.

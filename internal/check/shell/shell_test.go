@@ -276,13 +276,14 @@ func FuzzCheck(f *testing.F) {
 func TestACommandThatMayNotStartSettlesNothing(t *testing.T) {
 	files := memory{"a.sh": "rm x", "sub/a.sh": "ls", "defs.sh": "rm() { :; }"}
 	expect(t, policy.Policy{}, files, "", `
-		cd sub >/dev/null 2>&1; sh a.sh
+		cd sub >/dev/null 2>/dev/null; sh a.sh
 		cd sub; ls⏎sh a.sh
 		ls; cd sub; sh a.sh
 		source ./defs.sh⏎rm x
 		eval 'rm() { :; }⏎rm x'`)
 	expect(t, policy.Policy{}, files, "shell.dynamic", `
 		cd sub 3< none; sh a.sh
+		exec >&-; cd sub 2>&1; sh a.sh
 		echo $((1/0)); cd sub⏎sh a.sh
 		x=$((1/0)) cd sub⏎sh a.sh
 		eval 'echo $((1/0)); cd sub⏎sh a.sh'`)
