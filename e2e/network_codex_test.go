@@ -5,14 +5,10 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"sync"
 	"testing"
-
-	"golang.org/x/net/websocket"
 )
 
 // scriptedModel stands in for the Responses API. It asks for one shell command, and then says that it is done.
@@ -49,24 +45,7 @@ func (m *scriptedModel) events(request []byte) []string {
 }
 
 func (m *scriptedModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch {
-	case r.URL.Path != "/v1/responses":
-		http.NotFound(w, r)
-	case r.Method == http.MethodGet:
-		websocket.Server{Handler: func(socket *websocket.Conn) {
-			for request := []byte(nil); websocket.Message.Receive(socket, &request) == nil; {
-				for _, event := range m.events(request) {
-					fmt.Fprint(socket, event)
-				}
-			}
-		}}.ServeHTTP(w, r)
-	default:
-		request, _ := io.ReadAll(r.Body)
-		w.Header().Set("Content-Type", "text/event-stream")
-		for _, event := range m.events(request) {
-			fmt.Fprintf(w, "data: %s\n\n", event)
-		}
-	}
+	serveResponses(w, r, m.events)
 }
 
 func TestNetworkCodexEditsAFileWithoutHoldingTheKey(t *testing.T) {
