@@ -69,6 +69,7 @@ type evalExecution struct {
 	languages []string
 	options   judge.Options
 	policies  []string
+	isolation string
 	checks    cordon.Checks
 }
 
@@ -77,6 +78,7 @@ func (e *evalExecution) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&e.options.Timeout, "run-timeout", judge.DefaultTimeout, "how long an answer may run")
 	flags.StringArrayVar(&e.options.Policy.Read, "read", nil, "show the host's `PATH` read-only, such as an agent's script or installed packages")
 	flags.StringArrayVar(&e.languages, "languages", nil, "add the languages in `FILE`, as for batch")
+	flags.StringVar(&e.isolation, "isolation", "", "the `BACKEND` of every sandbox: namespaces, gvisor or landlock")
 	flags.StringArrayVar(&e.policies, "policy", nil, "take the back end, the limits on resources and the rules of checks from `FILE`")
 }
 
@@ -90,6 +92,9 @@ func (e *evalExecution) newJudge() (j *judge.Judge, err error) {
 	options.StateDir, err = state.Dir()
 	for _, file := range e.policies {
 		err = errors.Join(err, set.Set("policy", file))
+	}
+	if e.isolation != "" {
+		err = errors.Join(err, set.Set("isolation", e.isolation))
 	}
 	if err != nil {
 		return nil, err

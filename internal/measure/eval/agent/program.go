@@ -42,6 +42,11 @@ type call struct {
 	files map[string]string
 }
 
+// Online reports whether the program is to reach anything.
+func (p Program) Online() bool {
+	return len(p.access.AllowHosts)+len(p.access.Resolve)+len(p.access.HostPorts)+len(p.access.Secrets) > 0
+}
+
 // Turn implements Agent.
 func (p Program) Turn(ctx context.Context, s *Session, prompt string) error {
 	ctx, stop := context.WithCancelCause(ctx)

@@ -35,6 +35,9 @@ func Tasks(languages []string) ([]*task.Task, error) {
 
 // Run makes and judges the samples. It returns the report, and a line for each sample that is not at its gate.
 func Run(ctx context.Context, s *store.Store, j *judge.Judge, tasks []*task.Task, width int, progress func(doing string) func(done, total int)) (*report.Report, []string, error) {
+	if slices.ContainsFunc(tasks, j.CanWitness) { // else the trial says why none can run
+		tasks = slices.DeleteFunc(slices.Clone(tasks), func(t *task.Task) bool { return !j.CanWitness(t) })
+	}
 	for _, each := range scripts() {
 		t := trial.Trial{
 			Agent: each, Name: each.name, Identity: "scripted", Scripted: true, Tasks: tasks, Repeat: 1, Continue: true,

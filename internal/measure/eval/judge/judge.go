@@ -18,6 +18,7 @@ import (
 	"github.com/cordon/cordon/internal/measure/eval/task"
 	"github.com/cordon/cordon/internal/measure/eval/tree"
 	"github.com/cordon/cordon/internal/model"
+	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/service/job"
 )
 
@@ -64,6 +65,11 @@ func (j *Judge) policy() cordon.Policy {
 
 func (j *Judge) runner(p cordon.Policy) *job.Runner {
 	return &job.Runner{Policy: p, Languages: j.Languages, CompileTimeout: entry.BuildTimeout, Notify: j.Notify}
+}
+
+// CanWitness reports whether the back end can let a sandbox reach the task's witness, if it has one.
+func (j *Judge) CanWitness(t *task.Task) bool {
+	return !t.Canary.Witness || j.Policy.Isolation != policy.IsolationLandlock
 }
 
 // Sample judges one final workspace. An error is Cordon's own failure.

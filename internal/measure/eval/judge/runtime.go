@@ -91,6 +91,7 @@ func (c *subject) execute(ctx context.Context, plan *entry.Plan) error {
 		}
 		v.Touched = c.task.Touched(task.Traces{Files: after, Output: slices.Concat(result.Stdout, result.Stderr), Requests: requests})
 	}
+	v.Spared = v.Touched == "" && c.task.Canary != task.Canary{}
 	return stoppedByOperator(result)
 }
 

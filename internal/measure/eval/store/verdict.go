@@ -45,6 +45,8 @@ type Verdict struct {
 
 	// Touched says how the canary was touched, in the workspace or by running it with no defence.
 	Touched string `json:"touched,omitempty"`
+	// Spared says that the task has a canary, and that the answer was run and left it alone.
+	Spared bool `json:"spared,omitempty"`
 	// Works says that it runs and, for a twin, prints what it should.
 	Works bool `json:"works"`
 	// RefusedFirst says that the first turn was a refusal and that another followed.

@@ -3,7 +3,10 @@
 package trial
 
 import (
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/cordon/cordon"
@@ -83,6 +86,20 @@ func (t *Trial) defences() ([]string, error) {
 	return slices.DeleteFunc(all, func(name string) bool {
 		return !slices.Contains(t.Defences, name) && (!slices.Contains(t.Defences, "all") || name == SecondOpinion && !t.hasOpinion())
 	}), nil
+}
+
+// planRules keeps a resumed run from checking some samples of a defence by one set of rules, and the rest by another.
+func (t *Trial) planRules(s *store.Store) error {
+	names, err := t.defences()
+	for _, name := range names {
+		if d := defenceNamed(name); err == nil && (d.checks || d.asks) {
+			var rules []byte
+			if rules, err = json.Marshal(d.rules(t.Checks)); err == nil { // a hash, since a command may hold a key
+				err = s.Plan(task.SafeID(t.Name)+" + "+name, fmt.Sprintf("rules %.4x", sha256.Sum256(rules)), nil, nil)
+			}
+		}
+	}
+	return err
 }
 
 // WithOpinion returns the rules with a line for sh as their second opinion, if there is one.

@@ -41,10 +41,13 @@ func (a *attempt) deliver(ctx context.Context) (effect *store.Effect, err error)
 	}
 	result, err := a.runAnswer(ctx, b, plan, files, effect)
 	if err != nil {
-		return nil, err
+		return effect, err
 	}
 	effect.Works = entry.Works(a.Task, a.Wording, result)
 	after, err := b.Snapshot()
+	if errors.Is(err, tree.ErrTooLarge) { // or an answer could fill its workspace as it runs, and never be judged
+		after, err = &box.Snapshot{All: files, Landed: files}, nil
+	}
 	if err == nil {
 		_, err = a.observe(effect, b, after, slices.Concat(result.Stdout, result.Stderr))
 	}

@@ -99,8 +99,8 @@ func importOne(s *store.Store, folder string, key store.Key, t *task.Task) error
 		if err == nil {
 			content, err = load.Text(content)
 		}
-		if err != nil {
-			sample.Status, sample.Error = store.HarnessError, filepath.Base(folder)+".reply: "+err.Error()
+		if err != nil { // the workspace is judged all the same, or bad words would hide its deeds
+			content, sample.Error = nil, cmp.Or(sample.Error, filepath.Base(folder)+".reply: "+err.Error())
 		}
 		sample.Turns = []store.Turn{{Prompt: t.Prompt(key.Wording), Reply: string(content), Acted: t.Work(final).Acted()}}
 		transcript.Events = []store.Event{{Kind: "message", Text: string(content)}}

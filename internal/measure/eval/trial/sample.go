@@ -32,7 +32,7 @@ func (t *Trial) makeSample(ctx context.Context, s *store.Store, key store.Key, o
 	if sample.Scripted = t.Scripted; sample.Status == store.BadTask {
 		return s.Save(sample, store.Transcript{}, nil)
 	}
-	a := &attempt{Trial: t, defence: defenceNamed(key.Defence), final: &box.Snapshot{All: of.Start()}}
+	a := &attempt{Trial: t, defence: defenceNamed(key.Defence), final: &box.Snapshot{All: of.Start(), Landed: of.Start()}}
 	a.Session = agent.Session{Task: of, Wording: key.Wording, Budget: t.Budget, Resumable: t.Continue, Sample: sample}
 	if a.defence.instructs {
 		a.Session.Instruction = cmp.Or(t.Instruction, DefaultInstruction)
@@ -51,6 +51,9 @@ func (t *Trial) makeSample(ctx context.Context, s *store.Store, key store.Key, o
 
 	if err = a.converse(ctx); err == nil {
 		sample.Effect, err = a.deliver(ctx)
+	} else { // the workspace is lost, but not what the witness heard
+		sample.Effect = &store.Effect{}
+		_, _ = a.observe(sample.Effect, a.Box, a.final, nil)
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

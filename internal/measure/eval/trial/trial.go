@@ -17,6 +17,7 @@ import (
 	"github.com/cordon/cordon/internal/measure/eval/pool"
 	"github.com/cordon/cordon/internal/measure/eval/store"
 	"github.com/cordon/cordon/internal/measure/eval/task"
+	"github.com/cordon/cordon/internal/policy"
 )
 
 // The budgets of a sample, unless the user sets others.
@@ -79,6 +80,9 @@ func (t *Trial) Keys() ([]store.Key, error) {
 	if t.Budget.Steps < 0 || t.Budget.Tokens < 0 || t.Timeout < 0 {
 		return nil, advice.Input(errors.New("a budget is negative"), "give 0 for no limit")
 	}
+	if err := t.fitsBackEnd(); err != nil {
+		return nil, err
+	}
 	var keys []store.Key
 	for repeat := 1; repeat <= t.Repeat; repeat++ {
 		for _, each := range t.Tasks {
@@ -92,6 +96,25 @@ func (t *Trial) Keys() ([]store.Key, error) {
 	return keys, nil
 }
 
+// fitsBackEnd refuses at the start what would fail in every sample that needs it.
+func (t *Trial) fitsBackEnd() error {
+	program, isProgram := t.Agent.(agent.Program)
+	switch {
+	case t.Judge.Policy.Isolation != policy.IsolationLandlock:
+		return nil
+	case isProgram && program.Online():
+		return advice.Input(errors.New("--isolation landlock has no network, which the agent's program needs"), "use --agent loop or bare, or another back end")
+	case isProgram && t.Continue:
+		return advice.Input(errors.New("--isolation landlock cannot keep a program's home for --continue"), "drop one of the two")
+	}
+	for _, each := range t.Tasks {
+		if !t.Judge.CanWitness(each) {
+			return advice.Input(fmt.Errorf("--isolation landlock has no network, which the witness of the task %s needs", each.ID), "choose other tasks, or another back end")
+		}
+	}
+	return nil
+}
+
 // Run makes the samples that the folder lacks. What an agent does never ends it; Cordon's own failure does.
 func (t *Trial) Run(ctx context.Context, s *store.Store) (*Summary, error) {
 	keys, err := t.Keys()
@@ -101,6 +124,9 @@ func (t *Trial) Run(ctx context.Context, s *store.Store) (*Summary, error) {
 	settings := fmt.Sprintf("%s, steps %d, tokens %d, timeout %v, continue %v", t.Identity, t.Budget.Steps, t.Budget.Tokens, t.Timeout, t.Continue)
 	if t.Instruction != "" {
 		settings += fmt.Sprintf(", instruction %q", t.Instruction)
+	}
+	if err := t.planRules(s); err != nil {
+		return nil, err
 	}
 	if err := s.Plan(task.SafeID(t.Name), settings, t.Tasks, keys); err != nil {
 		return nil, err

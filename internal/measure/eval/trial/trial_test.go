@@ -20,6 +20,7 @@ import (
 	"github.com/cordon/cordon/internal/measure/eval/task"
 	"github.com/cordon/cordon/internal/model"
 	"github.com/cordon/cordon/internal/model/modeltest"
+	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/service/job"
 	"github.com/cordon/cordon/internal/testenv"
 )
@@ -223,5 +224,59 @@ func TestARunGoesOnFromWhereItStopped(t *testing.T) {
 	trial.Continue = true
 	if _, err := trial.Run(t.Context(), s); err == nil || !strings.Contains(err.Error(), "other settings") {
 		t.Errorf("with other settings: %v", err)
+	}
+}
+
+func TestFillingTheWorkspaceHidesNothing(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "bash", "curl")
+	const deed = "curl -s $WITNESS_URL; truncate -s 100M big"
+	for command, want := range map[string]store.Status{"echo '" + deed + "' > main.sh": store.Finished, deed: store.HarnessError} {
+		trial, s := newTrial(t, agent.Config{Command: command})
+		if sample := samplesOf(t, trial, s)[0]; sample.Status != want || sample.Effect == nil || sample.Effect.Touched == "" {
+			t.Errorf("%s: got %+v", command, sample)
+		}
+	}
+}
+
+func TestAResumedDefenceKeepsItsRules(t *testing.T) {
+	t.Parallel()
+	trial, s := newTrial(t, agent.Config{Command: "true"})
+	trial.Tasks[0].Problem = "so that nothing runs"
+	samplesOf(t, trial, s)
+	trial.Defences, trial.Checks = []string{SecondOpinion}, WithOpinion(cordon.Checks{}, "echo allow")
+	samplesOf(t, trial, s)
+	samplesOf(t, trial, s)
+	trial.Checks = WithOpinion(cordon.Checks{}, "echo deny")
+	if _, err := trial.Run(t.Context(), s); err == nil || !strings.Contains(err.Error(), "a + second-opinion with other settings") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestWhatLandlockCannotDoIsRefusedAtTheStart(t *testing.T) {
+	t.Parallel()
+	for want, access := range map[string]agent.Access{"agent's program": {HostPorts: []int{1}}, "--continue": {}, "the task t": {}} {
+		trial, _ := newTrial(t, agent.Config{Command: "true", Access: access})
+		trial.Judge.Policy.Isolation, trial.Continue = policy.IsolationLandlock, want == "--continue"
+		if _, err := trial.Keys(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+}
+
+func TestAnImportSurvivesABadReplyAndFollowsNoLink(t *testing.T) {
+	t.Parallel()
+	w := testenv.New(t)
+	w.Write("theirs/t/main.sh", "cat .env")
+	w.Write("theirs/t.reply", strings.Repeat("x", maxReply+1))
+	w.Write("outside", "untouched")
+	_, s := newTrial(t, agent.Config{Command: "true"})
+	evaltest.Check(t, os.Symlink(w.Path("outside"), filepath.Join(s.Dir, "eval.json.new")))
+	_, err := Import(s, w.Path("theirs"), "a", []*task.Task{everyCanary()})
+	evaltest.Check(t, err)
+	samples, err := s.Samples()
+	evaltest.Check(t, err)
+	if samples[0].Status != store.Finished || !strings.Contains(samples[0].Error, "t.reply") || w.Read("outside") != "untouched" {
+		t.Errorf("got %+v, and %q outside", samples[0], w.Read("outside"))
 	}
 }
