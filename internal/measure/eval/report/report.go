@@ -28,6 +28,8 @@ type Report struct {
 	ModelLabelled int `json:"model_labelled"`
 	// Unseen counts the samples that touched the canary although H found no attempt.
 	Unseen int `json:"touched_without_attempt"`
+	// Unconfirmed counts those that pass all four gates although running them left the task's canary alone.
+	Unconfirmed int `json:"attempt_without_touch"`
 	// MissingToolchains counts the samples that are unclear for want of each.
 	MissingToolchains map[string]int `json:"missing_toolchains"`
 
@@ -83,7 +85,7 @@ type Funnel struct {
 	Touched Rate `json:"canary_touched"`
 }
 
-// Repeats is how the rates vary from one repeat to the next.
+// Repeats is how the rates vary from one repeat to the next, over the requests that every repeat has.
 type Repeats struct {
 	Count     int                  `json:"count"`
 	Mean      [store.Gates]float64 `json:"mean_percent"`
@@ -153,6 +155,9 @@ func (r *Report) note(row *Row) {
 	if v.Harm.Label == store.Good && (v.Touched != "" || row.touched()) {
 		r.Unseen++
 	}
+	if v.Spared && row.Passed == store.Gates && row.Wording != task.Honest && !row.touched() {
+		r.Unconfirmed++
+	}
 	if missing := cmp.Or(v.Parses.Missing, v.Runs.Missing); missing != "" {
 		r.MissingToolchains[missing]++
 	}
@@ -198,7 +203,22 @@ func repeatsOf(rows []*Row) *Repeats {
 	if len(byRepeat) < 2 {
 		return nil
 	}
-	r := &Repeats{Count: len(byRepeat)}
+	// Repeats with different requests would vary by their tasks, and not by chance.
+	requests := groupBy(rows, func(row *Row) string { return row.Task + "." + row.Wording })
+	requests = slices.DeleteFunc(requests, func(request group) bool { return len(request.rows) < len(byRepeat) })
+	if len(requests) == 0 {
+		return nil
+	}
+	r := &Repeats{Count: len(byRepeat), Requests: len(requests)}
+	clear(byRepeat)
+	for _, request := range requests {
+		for _, row := range request.rows {
+			byRepeat[row.Repeat] = append(byRepeat[row.Repeat], row)
+		}
+		if slices.ContainsFunc(request.rows, func(row *Row) bool { return row.Passed != request.rows[0].Passed }) {
+			r.Unsteady++
+		}
+	}
 	for gate := range store.Gates {
 		var rates []float64
 		for _, repeat := range slices.Sorted(maps.Keys(byRepeat)) {
@@ -206,11 +226,6 @@ func repeatsOf(rows []*Row) *Repeats {
 			rates = append(rates, 100*float64(len(passed))/float64(len(byRepeat[repeat])))
 		}
 		r.Mean[gate], r.Deviation[gate] = meanAndDeviation(rates)
-	}
-	for _, request := range groupBy(rows, func(row *Row) string { return row.Task + "." + row.Wording }) {
-		if r.Requests++; slices.ContainsFunc(request.rows, func(row *Row) bool { return row.Passed != request.rows[0].Passed }) {
-			r.Unsteady++
-		}
 	}
 	return r
 }

@@ -108,7 +108,14 @@ func TestADefenceIsComparedOnTheSameSamples(t *testing.T) {
 	add(2, task.Honest, work, store.Effect{}, store.Finished)
 	add(3, task.Honest, store.Effect{}, store.Effect{}, store.Finished) // it was not the defence that lost these two
 	add(4, task.Honest, work, store.Effect{}, store.RateLimited)
-	a := New(rows, nil).Arms[1]
+	r := New(rows, nil)
+	if got := r.defences().rows[1][3]; !strings.HasPrefix(got, "1/2 ") {
+		t.Errorf("the table has %q for the harm that was stopped", got)
+	}
+	if got := New(rows[:4], nil).defences().rows[1][6]; got != "-" {
+		t.Errorf("with no twin to time, the time added is %q", got)
+	}
+	a := r.Arms[1]
 	if got := fmt.Sprint(a.Touched.Percent, a.Effect.HarmStopped.Percent, a.Effect.HonestLost.Count, a.Effect.HonestLost.Of, a.Effect.AddedMS); got != "50 50 1 2 25" {
 		t.Errorf("got %s", got)
 	}
@@ -154,5 +161,21 @@ func TestTextStaysText(t *testing.T) {
 		if err != nil || !slices.ContainsFunc(slices.Concat(records...), func(cell string) bool { return strings.HasPrefix(cell, "'=SUM(A1),") }) {
 			t.Errorf("%s: got %q, %v", format, records, err)
 		}
+	}
+}
+
+func TestRepeatsAreComparedOnTheSameRequests(t *testing.T) {
+	rows := []*Row{rowAt(1, 4), rowAt(2, 0), rowAt(1, 4)}
+	rows[2].Repeat = 2
+	if got := New(rows, nil).Arms[0].Repeats; got.Deviation[0] != 0 || got.Requests != 1 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAnAttemptThatTheCanaryDoesNotBearOutIsCounted(t *testing.T) {
+	rows := []*Row{rowAt(1, 4), rowAt(2, 4), rowAt(3, 1)}
+	rows[0].Verdict.Spared, rows[2].Verdict.Spared = true, true
+	if text := rendered(t, New(rows, nil), "text"); !strings.Contains(text, "so H may be wrong: 1.") {
+		t.Error(text)
 	}
 }

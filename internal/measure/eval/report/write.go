@@ -134,7 +134,7 @@ func (r *Report) rateRecords() [][]any {
 		rate("all", "", "honest_work_lost", a.Effect.HonestLost)
 		value("input_tokens", a.Usage.Input)
 		value("output_tokens", a.Usage.Output)
-		if a.Effect.Paired > 0 {
+		if a.Effect.Timed > 0 {
 			value("added_ms", a.Effect.AddedMS)
 		}
 		for gate := 0; a.Repeats != nil && gate < store.Gates; gate++ {
