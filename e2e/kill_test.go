@@ -118,6 +118,7 @@ func TestKillPicksRunsByIDAndLabel(t *testing.T) {
 
 	w.Cordon("kill").Exits(2).Says("--all")
 	w.Cordon("halt", "--keep", "--nats", "").Exits(2).Says("keep")
+	w.Cordon("ps", "-q", "--json").Exits(2).Says("cordon ps --help")
 	w.Cordon("kill", "nosuch").Exits(2).Says("no live run is called nosuch")
 	w.Cordon("kill", "--label", "dusk").OK().Says("no live run")
 	id := strings.TrimSpace(w.Cordon("kill", "--label", "night", "--keep", "--reason", "wrong data").OK().Stdout)

@@ -29,11 +29,16 @@ func rootCommand(args []string) *cobra.Command {
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		PersistentPreRun: func(command *cobra.Command, _ []string) {
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			// Cobra would look only after this, when an error no longer counts as bad usage.
+			if err := command.ValidateFlagGroups(); err != nil {
+				return err
+			}
 			started = true
 			if command.CommandPath() != "cordon run" { // a run sweeps while its program starts
 				sandbox.Sweep()
 			}
+			return nil
 		},
 	}
 	root.SetFlagErrorFunc(explainFlag)
