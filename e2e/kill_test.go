@@ -187,6 +187,20 @@ func TestAStoppedCordonAppliesNothingAfterAKill(t *testing.T) {
 	}
 }
 
+func TestAKilledRunsWritesAreNotRecovered(t *testing.T) {
+	t.Parallel()
+	for _, keep := range []bool{false, true} {
+		w := testenv.New(t)
+		run := stoppedRun(w, "echo half > done; echo ready; sleep 200")
+		w.Cordon("kill", "--all", fmt.Sprint("--keep=", keep)).OK()
+		w.Check(run.Process.Kill())
+		_ = run.Wait()
+		if w.Shell("true", "--writes", "apply").OK(); w.Exists("done") != keep {
+			t.Errorf("keep = %v: applied = %v", keep, !keep)
+		}
+	}
+}
+
 // The program sends while its Cordon is suspended, so the bytes wait in a socket that outlives the sandbox.
 const sendsWhenWoken = `exec python3 -c '
 import ctypes, os, signal, socket, ssl, sys

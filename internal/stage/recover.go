@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon/cordon/internal/audit/live"
 	"github.com/cordon/cordon/internal/safefs"
 )
 
@@ -108,6 +109,8 @@ func (s *Store) recoverRun(job *lock) error {
 		return err
 	}
 	r := &Run{store: s, job: job, info: *info, committed: true}
+	// A hung Cordon is often killed after its run, and never drops the writes. A seal that has begun must go on.
+	r.dropped = !exists(filepath.Join(job.dir, planFile)) && live.Dropped(s.dir, filepath.Base(job.dir))
 	defer func() { releaseStage(r.stage) }()
 	// If the stage has no folder, the seal makes one only once it has something to keep.
 	if exists(r.stageDir()) {

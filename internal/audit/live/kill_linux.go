@@ -94,10 +94,14 @@ func record(stateDir string, order Order, report Report) error {
 	if order.Halt {
 		events = append(events, audit.Event{Kind: audit.KindHalt, Detail: order.String()})
 	}
+	writes := opDrop
+	if order.Keep {
+		writes = opKeep
+	}
 	for _, run := range report.Runs {
 		act.About = append(act.About, run.ID)
 		events = append(events, audit.Event{
-			Kind: audit.KindKill, Target: run.ID, Outcome: run.Fate, DurationMS: report.DurationMS, Detail: order.String(), Hint: run.Problem,
+			Kind: audit.KindKill, Op: writes, Target: run.ID, Outcome: run.Fate, DurationMS: report.DurationMS, Detail: order.String(), Hint: run.Problem,
 		})
 	}
 	return note(stateDir, act, events...)
