@@ -218,7 +218,7 @@ func (r *runner) finishWrites(complete bool) error {
 	for _, line := range sealed.Notes {
 		r.note("%s", line)
 	}
-	if complete && r.policy.Writes != WriteDiscard {
+	if complete && r.policy.Writes != WriteDiscard && !r.revoked() {
 		r.keepCaches()
 	}
 	r.suggestCopy()
