@@ -18,8 +18,8 @@ type (
 	// Verdict says whether code keeps to the allowlists. Allowed tells which, and String gives the
 	// findings in words that a model can act on.
 	Verdict = verdict.Verdict
-	// CheckFinding is one reason for a refusal: a rule, a place, a message and a fix.
-	CheckFinding = verdict.Finding
+	// Finding is one reason for a refusal: a rule, a place, a message and a fix.
+	Finding = verdict.Finding
 )
 
 // Source is code to check: text, a command line, or files.

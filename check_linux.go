@@ -59,7 +59,7 @@ func (r *runner) check(ctx context.Context) (err error) {
 }
 
 // judge returns why the run may not start: by the check, or else by a second opinion.
-func (r *runner) judge(ctx context.Context) ([]CheckFinding, error) {
+func (r *runner) judge(ctx context.Context) ([]Finding, error) {
 	view := r.filesSeen()
 	defer view.Close()
 	at := check.Place{Files: view, Root: r.workspace.Root, Dir: r.workspace.Dir}
@@ -120,10 +120,10 @@ func (r *runner) filesSeen() *files.View {
 	return view
 }
 
-func (r *runner) askAround(ctx context.Context, found []CheckFinding) []CheckFinding {
+func (r *runner) askAround(ctx context.Context, found []Finding) []Finding {
 	// Asked often enough, a model or a tired person says yes.
 	if r.repeats(r.codeKey()) {
-		return []CheckFinding{{Rule: opinion.RuleRefused, Message: "a second opinion has refused this command, with this code, in this stage",
+		return []Finding{{Rule: opinion.RuleRefused, Message: "a second opinion has refused this command, with this code, in this stage",
 			Fix: "change what the command does, or ask the operator to override"}}
 	}
 	question := opinion.Question{Dir: r.spec.Dir, Files: append([]opinion.File{}, r.checking.files...), Findings: found, Refused: []string{}}
@@ -144,7 +144,7 @@ func (r *runner) askAround(ctx context.Context, found []CheckFinding) []CheckFin
 			r.notify("asking %s", escape.Line(opinion.Who(reviewer)))
 		}
 		if refusal := opinion.Ask(ctx, reviewer, question); refusal != nil {
-			return []CheckFinding{*refusal}
+			return []Finding{*refusal}
 		}
 		r.result.Notes = append(r.result.Notes, escape.Line(opinion.Who(reviewer))+" allowed the run")
 		r.recording.writer.Add(audit.Event{Kind: audit.KindCall, Class: "opinion", Name: opinion.Who(reviewer), Outcome: "allow"})
@@ -192,7 +192,7 @@ func (r *runner) commandLine() string {
 
 // remember refuses the run, and keeps that in its stage. An attempt repeats an earlier one if it has the
 // same command line, or breaks a rule in the same way from another.
-func (r *runner) remember(findings []CheckFinding) error {
+func (r *runner) remember(findings []Finding) error {
 	first := findings[0]
 	why := "refused: " + first.String()
 	if len(findings) > 1 {

@@ -48,6 +48,13 @@ const (
 	WriteDirect  = policy.WriteDirect  // write to the real workspace, which is weaker
 )
 
+// The values of Policy.Isolation.
+const (
+	IsolationNamespaces = policy.IsolationNamespaces // the default
+	IsolationGVisor     = policy.IsolationGVisor     // a second kernel, for code that might attack the host's
+	IsolationLandlock   = policy.IsolationLandlock   // for hosts that refuse user namespaces
+)
+
 // Unlimited turns off the limit in a Policy that it is the value of.
 const Unlimited = policy.Unlimited
 

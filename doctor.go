@@ -2,8 +2,8 @@ package cordon
 
 import "context"
 
-// Finding is one thing that Doctor looked at.
-type Finding struct {
+// Diagnosis is one thing that Doctor looked at.
+type Diagnosis struct {
 	Name string `json:"name"`
 	// Status is "ok"; "limited", where runs work with less; or "failed", where they do not start.
 	Status string `json:"status"`
@@ -12,8 +12,4 @@ type Finding struct {
 }
 
 // Doctor reports what this host can enforce, and how to mend what it cannot. It tries a real sandbox.
-func Doctor(ctx context.Context) ([]Finding, error) { return doctor(ctx) }
-
-// AppArmorProfile returns the profile that lets the program at a path make sandboxes on a host that
-// restricts user namespaces, as Ubuntu 24.04 does. The path must have no link in it.
-func AppArmorProfile(executable string) (string, error) { return appArmorProfile(executable) }
+func Doctor(ctx context.Context) ([]Diagnosis, error) { return doctor(ctx) }

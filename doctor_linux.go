@@ -22,14 +22,12 @@ const (
 	statusFailed  = "failed"
 )
 
-func appArmorProfile(executable string) (string, error) { return sandbox.AppArmorProfile(executable) }
-
-func doctor(ctx context.Context) ([]Finding, error) {
+func doctor(ctx context.Context) ([]Diagnosis, error) {
 	cgroups, err := sandbox.FindCgroups()
 	if err != nil {
 		return nil, err
 	}
-	findings := []Finding{examineKernel(), examineSandbox(ctx, policy.IsolationNamespaces), examineLandlock(), examineIdentity(), examineState()}
+	findings := []Diagnosis{examineKernel(), examineSandbox(ctx, policy.IsolationNamespaces), examineLandlock(), examineIdentity(), examineState()}
 	findings = append(findings, examineLimits(cgroups)...)
 	for _, backEnd := range []string{policy.IsolationGVisor, policy.IsolationLandlock} {
 		finding := examineSandbox(ctx, backEnd)
@@ -45,8 +43,8 @@ func doctor(ctx context.Context) ([]Finding, error) {
 	return findings, nil
 }
 
-func failure(name string, err error) Finding {
-	finding := Finding{Name: name, Status: statusFailed, Detail: err.Error()}
+func failure(name string, err error) Diagnosis {
+	finding := Diagnosis{Name: name, Status: statusFailed, Detail: err.Error()}
 	var advised *advice.Error
 	if errors.As(err, &advised) {
 		finding.Detail, finding.Fix = advised.Cause.Error(), advised.Hint
@@ -54,7 +52,7 @@ func failure(name string, err error) Finding {
 	return finding
 }
 
-func examineKernel() Finding {
+func examineKernel() Diagnosis {
 	var system unix.Utsname
 	if err := unix.Uname(&system); err != nil {
 		return failure("kernel", err)
@@ -62,13 +60,13 @@ func examineKernel() Finding {
 	release := unix.ByteSliceToString(system.Release[:])
 	var major, minor int
 	if _, err := fmt.Sscanf(release, "%d.%d", &major, &minor); err == nil && major*1000+minor < 6001 {
-		return Finding{"kernel", statusLimited, "Linux " + release + " is older than Cordon is made for", "upgrade to Linux 6.1 or later"}
+		return Diagnosis{"kernel", statusLimited, "Linux " + release + " is older than Cordon is made for", "upgrade to Linux 6.1 or later"}
 	}
-	return Finding{"kernel", statusOK, "Linux " + release, ""}
+	return Diagnosis{"kernel", statusOK, "Linux " + release, ""}
 }
 
 // examineSandbox makes a real run, so that it fails just as `cordon run` would.
-func examineSandbox(ctx context.Context, backEnd string) Finding {
+func examineSandbox(ctx context.Context, backEnd string) Diagnosis {
 	const name = "sandbox"
 	dir, err := os.MkdirTemp("", "cordon-doctor-")
 	if err != nil {
@@ -86,39 +84,39 @@ func examineSandbox(ctx context.Context, backEnd string) Finding {
 	if _, err := os.Stat(dir + "/file"); err == nil {
 		return failure(name, errors.New("a write inside reached the host"))
 	}
-	return Finding{name, statusOK, "a trial run wrote to its " + result.Enforcement.Workspace, ""}
+	return Diagnosis{name, statusOK, "a trial run wrote to its " + result.Enforcement.Workspace, ""}
 }
 
-func examineLandlock() Finding {
+func examineLandlock() Diagnosis {
 	abi := sandbox.LandlockABI()
 	if abi < 2 {
-		return Finding{"landlock", statusFailed, "this kernel has no usable Landlock", sandbox.LandlockFix}
+		return Diagnosis{"landlock", statusFailed, "this kernel has no usable Landlock", sandbox.LandlockFix}
 	}
-	return Finding{"landlock", statusOK, fmt.Sprintf("ABI %d", abi), ""}
+	return Diagnosis{"landlock", statusOK, fmt.Sprintf("ABI %d", abi), ""}
 }
 
-func examineIdentity() Finding {
+func examineIdentity() Diagnosis {
 	who := sandbox.Who()
 	detail := fmt.Sprintf("runs are uid %d, with no capabilities", who.UID)
 	if who.Borrowed {
 		detail = fmt.Sprintf("runs see themselves as root, and are the unused uid %d on the host", who.UID)
 	}
-	return Finding{"identity", statusOK, detail, ""}
+	return Diagnosis{"identity", statusOK, detail, ""}
 }
 
-func examineState() Finding {
+func examineState() Diagnosis {
 	dir, err := state.Dir()
 	if err != nil {
 		return failure("state", err)
 	}
 	if problem := stage.Open(dir).UpperProblem(); problem != "" {
-		return Finding{"state", statusLimited, "each run copies its workspace, because " + problem,
+		return Diagnosis{"state", statusLimited, "each run copies its workspace, because " + problem,
 			"set CORDON_STATE_DIR to a folder on a local disk or a volume"}
 	}
-	return Finding{"state", statusOK, dir, ""}
+	return Diagnosis{"state", statusOK, dir, ""}
 }
 
-func examineLimits(cgroups sandbox.Cgroups) []Finding {
+func examineLimits(cgroups sandbox.Cgroups) []Diagnosis {
 	fix := "start Cordon in a cgroup of its own: `systemd-run --user --scope -q -p Delegate=yes cordon run ...`"
 	switch {
 	case cgroups.Version == 1:
@@ -126,7 +124,7 @@ func examineLimits(cgroups sandbox.Cgroups) []Finding {
 	case os.Geteuid() == 0:
 		fix = "start Cordon in a cgroup of its own: `systemd-run --scope -q -p Delegate=yes cordon run ...`"
 	}
-	var findings []Finding
+	var findings []Diagnosis
 	for _, limit := range []struct {
 		name    string
 		held    bool
@@ -137,9 +135,9 @@ func examineLimits(cgroups sandbox.Cgroups) []Finding {
 		{"cpus", cgroups.CPUs, "runs are pinned to processors, so --cpus takes whole numbers only"},
 	} {
 		if limit.held {
-			findings = append(findings, Finding{limit.name, statusOK, fmt.Sprintf("cgroup v%d", cgroups.Version), ""})
+			findings = append(findings, Diagnosis{limit.name, statusOK, fmt.Sprintf("cgroup v%d", cgroups.Version), ""})
 		} else {
-			findings = append(findings, Finding{limit.name, statusLimited, limit.without, fix})
+			findings = append(findings, Diagnosis{limit.name, statusLimited, limit.without, fix})
 		}
 	}
 	return findings

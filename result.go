@@ -43,7 +43,7 @@ type Result struct {
 	// Error says why the program was refused or could not be executed.
 	Error string `json:"error,omitempty"`
 	// Findings says why a check refused the run.
-	Findings []CheckFinding `json:"findings,omitempty"`
+	Findings []Finding `json:"findings,omitempty"`
 
 	DurationMS float64 `json:"duration_ms"`
 	CPUMS      float64 `json:"cpu_ms"`

@@ -6,6 +6,4 @@ import "context"
 
 func run(context.Context, Policy, Command) (*Result, error) { return nil, ErrNeedsLinux }
 
-func doctor(context.Context) ([]Finding, error) { return nil, ErrNeedsLinux }
-
-func appArmorProfile(string) (string, error) { return "", ErrNeedsLinux }
+func doctor(context.Context) ([]Diagnosis, error) { return nil, ErrNeedsLinux }

@@ -17,7 +17,7 @@ func refusedFor(w *testenv.World, out testenv.Output, rule string) testenv.Outpu
 	w.T.Helper()
 	out.Exits(125)
 	if out.Result.Outcome != cordon.Refused || out.Stdout != "" ||
-		!slices.ContainsFunc(out.Result.Findings, func(f cordon.CheckFinding) bool { return f.Rule == rule }) {
+		!slices.ContainsFunc(out.Result.Findings, func(f cordon.Finding) bool { return f.Rule == rule }) {
 		w.T.Fatalf("want a refusal for %s, got %+v: %v", rule, out.Result, out)
 	}
 	return out

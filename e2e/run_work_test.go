@@ -329,7 +329,7 @@ func TestWorkspacesThatAnOverlayCannotServe(t *testing.T) {
 func TestDoctor(t *testing.T) {
 	t.Parallel()
 	w := testenv.New(t)
-	var report struct{ Findings []cordon.Finding }
+	var report struct{ Findings []cordon.Diagnosis }
 	w.Check(json.Unmarshal([]byte(w.Cordon("doctor", "--json").OK().Stdout), &report))
 	byCgroup := w.Run("true").Result.Enforcement.Memory == "cgroup"
 	seen := false

@@ -44,7 +44,7 @@ func (a *attempt) fail(step Step, headline string, details ...string) {
 	a.record.Failed, a.record.Feedback = step, strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
 }
 
-func (a *attempt) refuse(step Step, headline string, findings []cordon.CheckFinding) {
+func (a *attempt) refuse(step Step, headline string, findings []cordon.Finding) {
 	var lines []string
 	for i, finding := range findings {
 		finding.Message, finding.Fix = a.masker.String(finding.Message), a.masker.String(finding.Fix)

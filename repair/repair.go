@@ -110,8 +110,8 @@ type Attempt struct {
 	// Failed is empty if the attempt passed.
 	Failed Step `json:"failed,omitempty"`
 	// Feedback is what failed, in the words that are sent back.
-	Feedback string                `json:"feedback,omitempty"`
-	Findings []cordon.CheckFinding `json:"findings,omitempty"`
+	Feedback string           `json:"feedback,omitempty"`
+	Findings []cordon.Finding `json:"findings,omitempty"`
 	// Runs has the ids of the attempt's sandboxes, for `cordon log`.
 	Runs []string `json:"runs,omitempty"`
 }

@@ -22,7 +22,7 @@ const sqlProgram = "cordon-sql"
 // sqlAnswer is what cordon-sql prints with --json.
 type sqlAnswer struct {
 	Verdict   string
-	Findings  []cordon.CheckFinding
+	Findings  []cordon.Finding
 	Columns   []string
 	Rows      [][]json.RawMessage
 	Truncated bool

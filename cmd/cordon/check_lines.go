@@ -146,7 +146,7 @@ func (o *checkOptions) answer(ctx context.Context, batch []checkRequest) ([]chec
 			continue
 		}
 		answers[i].Error = fmt.Sprintf("line %d: %v", request.line, request.err)
-		answers[i].Verdict = &cordon.Verdict{Verdict: "refuse", Findings: []cordon.CheckFinding{
+		answers[i].Verdict = &cordon.Verdict{Verdict: "refuse", Findings: []cordon.Finding{
 			{Rule: "input", Message: answers[i].Error, Fix: `write the line like {"id": 1, "lang": "sh", "code": "ls"}`},
 		}}
 	}

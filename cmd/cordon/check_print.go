@@ -38,7 +38,7 @@ func sayWhileBusy(doing string) (done func()) {
 
 // print gives one verdict for all the sources.
 func (o *checkOptions) print(sources []cordon.Source, verdicts []*cordon.Verdict) (err error) {
-	var findings []cordon.CheckFinding
+	var findings []cordon.Finding
 	for i, each := range verdicts {
 		rename := o.namer(sources[i])
 		for _, f := range each.Findings {

@@ -13,6 +13,7 @@ import (
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/advice"
 	"github.com/cordon/cordon/internal/escape"
+	"github.com/cordon/cordon/internal/sandbox"
 )
 
 func doctorCommand() *cobra.Command {
@@ -38,7 +39,7 @@ func doctorCommand() *cobra.Command {
 			if err := printFindings(findings, asJSON); err != nil {
 				return err
 			}
-			if slices.ContainsFunc(findings, func(f cordon.Finding) bool { return f.Status == "failed" }) {
+			if slices.ContainsFunc(findings, func(f cordon.Diagnosis) bool { return f.Status == "failed" }) {
 				return errFinding
 			}
 			return nil
@@ -49,7 +50,7 @@ func doctorCommand() *cobra.Command {
 	return command
 }
 
-func printFindings(findings []cordon.Finding, asJSON bool) error {
+func printFindings(findings []cordon.Diagnosis, asJSON bool) error {
 	if asJSON {
 		return printJSON(os.Stdout, map[string]any{"findings": findings})
 	}
@@ -74,7 +75,7 @@ func printProfile(args []string) error {
 	if err != nil {
 		return advice.Input(err, "name the program that will make sandboxes")
 	}
-	profile, err := cordon.AppArmorProfile(program)
+	profile, err := sandbox.AppArmorProfile(program)
 	fmt.Print(profile)
 	return err
 }

@@ -136,8 +136,8 @@ type checkInput struct {
 }
 
 type checkOutput struct {
-	Verdict  string                `json:"verdict" jsonschema:"allow or refuse"`
-	Findings []cordon.CheckFinding `json:"findings"`
+	Verdict  string           `json:"verdict" jsonschema:"allow or refuse"`
+	Findings []cordon.Finding `json:"findings"`
 }
 
 func (t tools) check(ctx context.Context, _ *sdk.CallToolRequest, in checkInput) (*sdk.CallToolResult, *checkOutput, error) {
@@ -148,7 +148,7 @@ func (t tools) check(ctx context.Context, _ *sdk.CallToolRequest, in checkInput)
 	if err != nil {
 		return nil, nil, err
 	}
-	out := &checkOutput{Verdict: verdict.Verdict, Findings: []cordon.CheckFinding{}}
+	out := &checkOutput{Verdict: verdict.Verdict, Findings: []cordon.Finding{}}
 	for _, finding := range verdict.Findings[:min(len(verdict.Findings), 5*maxListed)] {
 		finding.File, finding.Message, finding.Fix = visible(finding.File), visible(finding.Message), visible(finding.Fix)
 		for i, file := range finding.Chain {
