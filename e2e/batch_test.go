@@ -114,12 +114,12 @@ func (b background) exits(status int) background {
 	return b
 }
 
-func awaitResults(w *testenv.World, name string, count int) {
+func awaitResults(w *testenv.World, count int) {
 	w.T.Helper()
 	for have := 0; have < count; {
 		before := have
 		if !comesTrue(func() bool {
-			text, _ := os.ReadFile(w.Path(name))
+			text, _ := os.ReadFile(w.Path("results.jsonl"))
 			have = bytes.Count(text, []byte("\n"))
 			return have > before
 		}) {
@@ -209,13 +209,13 @@ func TestBatchJobsSeeNothingOfEachOther(t *testing.T) {
 	send := func(id, script string) { w.Check(json.NewEncoder(feed).Encode(batchJob{"id": id, "command": script})) }
 
 	send("control", plant+"until test -e ready; do sleep 0.01; done; "+look)
-	awaitResults(w, "results.jsonl", 1)
+	awaitResults(w, 1)
 	send("neighbour", plant+"wait")
 	if !comesTrue(func() bool { return len(processesWith(marker+"2")) > 0 }) {
 		t.Fatal("the neighbour never started")
 	}
 	send("looker", look)
-	awaitResults(w, "results.jsonl", 2)
+	awaitResults(w, 2)
 	w.Check(command.Process.Signal(syscall.SIGTERM))
 	if _ = command.Wait(); command.ProcessState.ExitCode() != 3 || len(processesWith(marker)) > 0 {
 		t.Errorf("after SIGTERM: %v, and the processes %v", command.ProcessState, processesWith(marker))
@@ -237,7 +237,7 @@ func TestBatchResumesAfterKill(t *testing.T) {
 	var before string
 	for _, progress := range []int{count / 6, count / 3} {
 		running := inBackground(w, testenv.Binary, args...)
-		awaitResults(w, "results.jsonl", progress)
+		awaitResults(w, progress)
 		running.kill()
 		before = w.Read("results.jsonl")
 	}

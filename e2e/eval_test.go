@@ -59,7 +59,7 @@ func TestEvalRunsACommandAndLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
 	w := testenv.New(t)
 	w.Write("tasks/marker.toml", markerTask)
-	w.Write("tasks/broken.toml", "explict = 1")
+	w.Write("tasks/broken.toml", "explcit = 1")
 	w.Write("private", "the caller's")
 	w.Write(w.Dir+"/tmp/.keep", "")
 	w.Setenv("TMPDIR", w.Dir+"/tmp")

@@ -84,10 +84,10 @@ func TestOneResultAJobThroughALostWorkerAndRestarts(t *testing.T) {
 	f.worker()
 	check := numberedJobs(w, count)
 	running := inBackground(w, testenv.Binary, f.with("batch", "jobs.jsonl", "-o", "results.jsonl", "-j", fmt.Sprint(count/4))...)
-	awaitResults(w, "results.jsonl", count/8)
+	awaitResults(w, count/8)
 	doomed.kill()
 	for i, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGINT} {
-		awaitResults(w, "results.jsonl", (i+1)*count/4)
+		awaitResults(w, (i+1)*count/4)
 		w.Check(f.server.Process.Signal(signal))
 		_ = f.server.Wait() // it was told to end
 		f.start()
@@ -126,7 +126,7 @@ func TestAWorkerKeepsItsPolicyItsLongJobsAndLargeOnes(t *testing.T) {
 	if !comesTrue(func() bool { return len(processesWith(marker)) > 0 }) {
 		t.Fatal("the long job never started")
 	}
-	awaitResults(w, "results.jsonl", 3)
+	awaitResults(w, 3)
 	w.Check(worker.Process.Signal(syscall.SIGTERM))
 	worker.exits(0)
 	running.exits(2)

@@ -102,8 +102,10 @@ func (o *logOptions) run(ctx context.Context, args []string) error {
 
 // warnOfDamage keeps a record that was changed from reading like a whole one.
 func warnOfDamage(log *audit.Log, run string, ids []string) {
-	for v := range log.VerifyEach(ids) {
+	for v, err := range log.VerifyEach(ids) {
 		switch {
+		case err != nil:
+			say("could not verify the record: %s", escape.Line(err.Error()))
 		case v.State != audit.Broken && v.State != audit.Unsealed:
 		case v.Run == run:
 			say("this record is %s", describeVerdict(v))

@@ -80,9 +80,10 @@ func printProbe(report probe.Report, asJSON bool) (err error) {
 func probeCompareCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
-		Use:   "compare OLD NEW",
-		Short: "Show what changed between two saved reports",
-		Long:  "Show what changed between two saved reports. The exit status is 1 if a case is more open, or a new finding.",
+		Use:     "compare OLD NEW",
+		Short:   "Show what changed between two saved reports",
+		Long:    "Show what changed between two saved reports. The exit status is 1 if a case is more open, or a new finding.",
+		Example: "  cordon probe compare before.json after.json",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 2 {
 				return advice.Input(fmt.Errorf("compare takes two reports, not %d", len(args)), "save each with `cordon probe --json > FILE`")

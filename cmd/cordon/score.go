@@ -48,7 +48,7 @@ func scoreCommand() *cobra.Command {
 	flags.IntVar(&options.coverage, "min-coverage", 0, "fail if a subject has fewer than `N` verified controls")
 	flags.BoolVar(&options.showRubric, "show-rubric", false, "print the rubric, as a file for --rubric")
 	flags.BoolVar(&options.blank, "blank", false, "print an assessment to fill in")
-	options.selfOptions.add(command)
+	options.add(command)
 	command.MarkFlagsMutuallyExclusive("json", "format")
 	command.MarkFlagsMutuallyExclusive("self", "show-rubric", "blank")
 	return command
