@@ -123,7 +123,7 @@ func awaitResults(w *testenv.World, count int) {
 			have = bytes.Count(text, []byte("\n"))
 			return have > before
 		}) {
-			w.T.Fatalf("%s is stuck at %d results", name, have)
+			w.T.Fatalf("%s is stuck at %d results", "results.jsonl", have)
 		}
 	}
 }

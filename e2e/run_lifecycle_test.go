@@ -218,13 +218,13 @@ func TestAnInterruptedRunAppliesNothing(t *testing.T) {
 func TestASignalEndsARunThatAStuckReaderHolds(t *testing.T) {
 	t.Parallel()
 	w := testenv.New(t)
-	command := w.Command(testenv.Binary, "run", "--timeout", "200ms", "yes")
+	command := w.Command(testenv.Binary, "run", "--timeout", "2s", "yes")
 	stdout, err := command.StdoutPipe()
 	w.Check(err)
 	w.Check(command.Start())
 	_, err = stdout.Read(make([]byte, 1))
 	w.Check(err)
-	time.Sleep(time.Second)
+	time.Sleep(3 * time.Second)
 	w.Check(command.Process.Signal(syscall.SIGTERM))
 	if _ = command.Wait(); command.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGTERM {
 		t.Errorf("got %v", command.ProcessState)

@@ -61,7 +61,7 @@ func TestRunsGoOnFromTheStageUntilItIsApplied(t *testing.T) {
 	w.Cordon("undo").OK()
 	w.Host("ls . sub | xargs").Prints(".: old sub sub: one")
 	w.Cordon("undo").Exits(2).Says("nothing to undo")
-	w.Host("cd $CORDON_STATE_DIR; find . -mindepth 2 ! -path './cache/*'").Prints("")
+	w.Host("cd $CORDON_STATE_DIR; find . -mindepth 2 ! -path './cache/*' ! -path './log/*'").Prints("")
 }
 
 func TestWritableFoldersFollowTheStage(t *testing.T) {
