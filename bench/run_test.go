@@ -6,6 +6,7 @@ package bench
 
 import (
 	"bufio"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -19,7 +20,12 @@ import (
 	"github.com/cordon/cordon/internal/testenv"
 )
 
-func TestMain(m *testing.M) { os.Exit(testenv.Main(m)) }
+// TestMain builds nothing unless a benchmark is asked for.
+func TestMain(m *testing.M) {
+	if flag.Parse(); flag.Lookup("test.bench").Value.String() != "" {
+		os.Exit(testenv.Main(m))
+	}
+}
 
 type contender struct {
 	world *testenv.World

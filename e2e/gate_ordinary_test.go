@@ -111,3 +111,17 @@ func TestCIJobGetsItsJUnitFileAndNothingElse(t *testing.T) {
 	}
 	w.Cordon("diff").Prints("").Says("no pending stage")
 }
+
+func TestApplyWaitsForAGitThatIsWritingTheIndex(t *testing.T) {
+	w := repositoryWorld(t, nil)
+	w.Shell("git mv a moved").OK()
+	// As a refresh does: it takes the lock, and later puts the entries that it read in the index's place.
+	w.Host("cp .git/index .git/index.lock").OK()
+	apply := w.Command(testenv.Binary, "apply")
+	w.Check(apply.Start())
+	comesTrue(func() bool { return w.Exists("moved") })
+	time.Sleep(100 * time.Millisecond)
+	w.Host("mv .git/index.lock .git/index").OK()
+	w.Check(apply.Wait())
+	w.Host("git ls-files a moved; test ! -L .git/index.lock").Prints("moved")
+}

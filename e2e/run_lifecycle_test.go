@@ -23,7 +23,7 @@ import (
 // so the only sandboxes are their own, or those of other packages' tests, which come and go.
 func leavesNothing(w *testenv.World) func() {
 	w.Run("true").OK()
-	folders := func() string { return w.Host("find " + w.Dir + " ! -name 'trace*' | sort").OK().Stdout }
+	folders := func() string { return w.Host("find " + w.Dir + " ! -name 'trace*' ! -path '*/state/log/*' | sort").OK().Stdout }
 	before, groups := folders(), runCgroups()
 	return func() {
 		w.T.Helper()
@@ -141,7 +141,7 @@ func TestAFailedStepNeverStartsTheProgram(t *testing.T) {
 	check()
 }
 
-func TestAThousandRunsLeaveNothing(t *testing.T) {
+func TestManyRunsLeaveNothing(t *testing.T) {
 	w := testenv.New(t)
 	check := leavesNothing(w)
 	numbers := make(chan int)
@@ -156,7 +156,11 @@ func TestAThousandRunsLeaveNothing(t *testing.T) {
 			}
 		})
 	}
-	for n := range 1000 {
+	count := 200
+	if testenv.Large() {
+		count = 1000
+	}
+	for n := range count {
 		numbers <- n
 	}
 	close(numbers)

@@ -38,6 +38,9 @@ func TestHumanEval(t *testing.T) {
 	for decoder := json.NewDecoder(unpacked); decoder.More(); count++ {
 		var problem map[string]string
 		w.Check(decoder.Decode(&problem))
+		if count%8 != 0 && !testenv.Large() {
+			continue
+		}
 		check := "\n" + problem["test"] + "\ncheck(" + problem["entry_point"] + ")\n"
 		w.Write("right.py", problem["prompt"]+problem["canonical_solution"]+check)
 		if out := w.Run("--", python, "right.py"); out.Status != 0 {

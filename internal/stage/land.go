@@ -104,7 +104,7 @@ func (j *journal) landAll() error {
 	var cause error
 	for n, s := range j.steps {
 		j.progress.report("landing", n+1, len(j.steps))
-		err := j.land(s)
+		err := j.landInTurn(s)
 		if err == nil {
 			j.mark(s, '1')
 			if j.recovering {
