@@ -6,6 +6,7 @@ package main
 import (
 	"errors"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -37,6 +38,9 @@ func rootCommand(args []string) *cobra.Command {
 			started = true
 			if command.CommandPath() != "cordon run" { // a run sweeps while its program starts
 				sandbox.Sweep()
+			}
+			if name := command.Name(); (name == "batch" || name == "worker") && os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(400) // their heap is tiny, and would be collected every few jobs
 			}
 			return nil
 		},
