@@ -23,7 +23,9 @@ import (
 // so the only sandboxes are their own, or those of other packages' tests, which come and go.
 func leavesNothing(w *testenv.World) func() {
 	w.Run("true").OK()
-	folders := func() string { return w.Host("find " + w.Dir + " ! -name 'trace*' ! -path '*/state/log/*' | sort").OK().Stdout }
+	folders := func() string {
+		return w.Host("find " + w.Dir + " ! -name 'trace*' ! -path '*/state/log/*' | sort").OK().Stdout
+	}
 	before, groups := folders(), runCgroups()
 	return func() {
 		w.T.Helper()
