@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package queue spreads a batch's jobs over workers, through NATS JetStream, and halts them all.
 //
 // A job stays in its stream until a worker has stored its result, so it runs at least once. The batch
