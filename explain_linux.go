@@ -20,7 +20,7 @@ var routinePaths = []string{
 
 // explainPath records a path that the program missed, if the host has it. The program learns nothing from this.
 func (r *runner) explainPath(name string) {
-	if len(r.missed) >= maxPathDenials || withinAny(name, routinePaths) || paths.Within(name, r.stateDir) {
+	if len(r.denied) >= maxPathDenials || withinAny(name, routinePaths) || paths.Within(name, r.stateDir) {
 		return
 	}
 	hidden := r.hidden.Record.Covers(name)
@@ -38,5 +38,5 @@ func (r *runner) explainPath(name string) {
 	} else if why := sensitive.Why(name, r.home, r.stateDir); why != "" {
 		denial.Rule, denial.Hint = "not shown in the sandbox: "+why, "--read would show it, but prefer --secret for a credential"
 	}
-	r.missed = append(r.missed, denial)
+	r.denied = append(r.denied, denial)
 }

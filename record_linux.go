@@ -82,9 +82,9 @@ func (r *runner) recordingMissed(deny func(path string)) func(path string) {
 		return nil
 	}
 	return func(path string) {
-		before := len(r.missed)
-		if deny(path); len(r.missed) > before {
-			r.recordDenial(r.missed[before])
+		before := len(r.denied)
+		if deny(path); len(r.denied) > before {
+			r.recordDenial(r.denied[before])
 		}
 	}
 }

@@ -55,7 +55,7 @@ func (r *runner) describeNotStarted(cause error) {
 	r.result.Outcome, r.result.ExitCode = Exited, ExitNotExecutable
 	why := cause.Error()
 	switch {
-	case errors.Is(cause, syscall.EACCES) && slices.ContainsFunc(r.missed, func(d Denial) bool { return d.Kind == "command" }):
+	case errors.Is(cause, syscall.EACCES) && slices.ContainsFunc(r.denied, func(d Denial) bool { return d.Kind == "command" }):
 		why += "; --allow-command must name it, and its interpreter if it is a script"
 	case errors.Is(cause, syscall.EACCES):
 		why += "; it must be a file with the execute bit, so use `chmod +x` or name its interpreter first"
@@ -109,14 +109,14 @@ func (r *runner) denyCommand(file string) {
 
 // deny notes what the sandbox refused while the program runs.
 func (r *runner) deny(denial Denial) {
-	r.missed = append(r.missed, denial)
+	r.denied = append(r.denied, denial)
 	r.recordDenial(denial)
 }
 
 // conclude adds what depends on the whole result, and takes secrets out of it.
 func (r *runner) conclude() {
 	result := r.result
-	result.Denials = append(result.Denials, r.missed...)
+	result.Denials = append(result.Denials, r.denied...)
 	for condition, met := range map[string]bool{
 		policy.FailOnHeld: len(result.Changes.Held) > 0, policy.FailOnDenied: len(result.Denials) > 0,
 	} {

@@ -46,7 +46,7 @@ type runner struct {
 	gateway   *egress.Gateway
 	masker    *mask.Masker
 	hidden    *hide.Found
-	missed    []Denial
+	denied    []Denial // what the sandbox refused while the program ran
 
 	stdout, stderr bytes.Buffer // for a Command without writers
 	// stop kills the run, from any goroutine. The cause becomes the result's Error.
@@ -117,13 +117,14 @@ func (r *runner) launch() (err error) {
 // execute runs the program, and settles what it wrote.
 func (r *runner) execute(ctx context.Context) (*Result, error) {
 	outcome, err := r.box.Run(ctx, r.spec)
-	if r.wasKilled() {
+	if r.wasKilled() { // which cut off the sandbox wherever it stood, so that failure is no news
 		outcome, err = cmp.Or(outcome, new(sandbox.Outcome)), nil
 		outcome.Stopped = sandbox.StopKilled
 	}
 	if outcome == nil {
 		return nil, errors.Join(err, r.abandonWrites())
 	}
+	err = errors.Join(err, outcome.StreamsFailed)
 	r.result.Stdout, r.result.Stderr = r.stdout.Bytes(), r.stderr.Bytes()
 	r.describe(outcome)
 	if cause := context.Cause(ctx); r.result.Outcome == Killed && !errors.Is(cause, ctx.Err()) {

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/cordon/cordon"
+	"github.com/cordon/cordon/internal/audit/live"
 )
 
 // TestMain keeps the tests and examples out of the user's own home and state.
@@ -103,6 +104,28 @@ func TestCancellingKillsTheRunAndAppliesNothing(t *testing.T) {
 	}
 	if _, err := cordon.Run(ctx, policy, command); !errors.Is(err, context.Canceled) {
 		t.Errorf("a run started after the cancellation: %v", err)
+	}
+}
+
+func TestAKilledRunStillReportsLostOutput(t *testing.T) {
+	for _, failure := range []error{nil, errors.New("no room for the output")} {
+		stateDir := t.TempDir()
+		t.Setenv("CORDON_STATE_DIR", stateDir)
+		var killing sync.WaitGroup
+		command := shell("echo started; sleep 200")
+		command.Stdout = writerFunc(func(p []byte) (int, error) {
+			killing.Go(func() {
+				if _, err := live.Kill(t.Context(), stateDir, live.Selection{All: true}, live.Order{}); err != nil {
+					t.Error(err)
+				}
+			})
+			return len(p), failure
+		})
+		result, err := cordon.Run(t.Context(), scratchPolicy(t), command)
+		killing.Wait()
+		if result == nil || result.Outcome != cordon.Killed || !errors.Is(err, failure) {
+			t.Errorf("want a killed run and the error %v, got %+v, %v", failure, result, err)
+		}
 	}
 }
 

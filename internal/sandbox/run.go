@@ -269,7 +269,7 @@ func (r *run) finish(report plan.Numbers, err error) (*Outcome, error) {
 		}
 		plan.CloseAll(r.watched)
 	}
-	streamErr := r.streams.Finish()
+	o.StreamsFailed = r.streams.Finish()
 	r.warnings.Wait()
 	r.passOnInterrupt()
 	if r.force != nil {
@@ -291,9 +291,7 @@ func (r *run) finish(report plan.Numbers, err error) (*Outcome, error) {
 			err = errors.New("the sandbox's first process ended without a report")
 		}
 	}
-	if err == nil {
-		err = streamErr
-	} else if r.watchdog == nil {
+	if err != nil && r.watchdog == nil {
 		return nil, err
 	}
 	return o, err

@@ -144,6 +144,8 @@ type Outcome struct {
 	CPU         time.Duration
 	PeakMemory  int64
 	Enforced    Enforced
+	// StreamsFailed says why the caller's side of a stream could not be read or written.
+	StreamsFailed error
 }
 
 // Enforced says what held each limit, or "none".
