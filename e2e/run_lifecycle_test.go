@@ -100,7 +100,8 @@ func TestNoProcessSurvivesARun(t *testing.T) {
 	}
 }
 
-// strace makes the kernel fail the Nth call of one kind, for every N, so this needs no hook in the product.
+// strace makes the kernel fail the Nth call of one kind, so this needs no hook in the product.
+// At full size that is every N, and otherwise the first two and then ever fewer.
 func TestAFailedStepNeverStartsTheProgram(t *testing.T) {
 	testenv.Need(t, "strace")
 	w := testenv.New(t)
@@ -120,7 +121,7 @@ func TestAFailedStepNeverStartsTheProgram(t *testing.T) {
 			continue
 		}
 		failed := 0
-		for n := 1; ; n++ {
+		for n := 1; ; n += 1 + testenv.Size(n/2, 0) {
 			out := w.Do(w.Command("strace", "-f", "-qq", "-o", trace, "-e", "trace="+call, "-e", fmt.Sprintf("inject=%s:error=EIO:when=%d", call, n),
 				testenv.Binary, "run", "--read", "../shown", "--", "echo", "started", w.Dir))
 			hit := false
@@ -158,11 +159,7 @@ func TestManyRunsLeaveNothing(t *testing.T) {
 			}
 		})
 	}
-	count := 200
-	if testenv.Large() {
-		count = 1000
-	}
-	for n := range count {
+	for n := range testenv.Size(100, 1000) {
 		numbers <- n
 	}
 	close(numbers)
@@ -177,7 +174,7 @@ func TestKillingCordonAtRandomMomentsLeavesNothing(t *testing.T) {
 	w.Run("true").OK()
 	lifetime := time.Since(began)
 	random := rand.New(rand.NewPCG(7, 7))
-	for n := range 200 {
+	for n := range testenv.Size(60, 200) {
 		script := []string{"true", "sleep 200; :"}[n%2]
 		command := w.Command(testenv.Binary, "run", "--", "sh", "-c", script, w.Dir)
 		w.Check(command.Start())

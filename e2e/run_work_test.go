@@ -38,7 +38,7 @@ func TestHumanEval(t *testing.T) {
 	for decoder := json.NewDecoder(unpacked); decoder.More(); count++ {
 		var problem map[string]string
 		w.Check(decoder.Decode(&problem))
-		if count%8 != 0 && !testenv.Large() {
+		if count%testenv.Size(16, 1) != 0 {
 			continue
 		}
 		check := "\n" + problem["test"] + "\ncheck(" + problem["entry_point"] + ")\n"

@@ -75,6 +75,14 @@ func build(output string) error {
 // Large reports whether tests that have two sizes are to run at their full one, which takes minutes.
 func Large() bool { return os.Getenv("CORDON_TEST_LARGE") != "" }
 
+// Size picks one of a test's two sizes.
+func Size(usual, large int) int {
+	if Large() {
+		return large
+	}
+	return usual
+}
+
 // Need skips the test unless the tools are on PATH. With CORDON_TEST_STRICT set, it fails instead.
 func Need(t testing.TB, tools ...string) {
 	t.Helper()
