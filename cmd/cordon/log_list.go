@@ -4,11 +4,8 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"slices"
 	"text/tabwriter"
 	"time"
 
@@ -18,28 +15,9 @@ import (
 )
 
 func listRuns(log *audit.Log, label string, most int, asJSON bool) error {
-	ids, err := timeline.Records(log, timeline.Selection{Label: label})
+	runs, total, err := timeline.Latest(log, label, most)
 	if err != nil {
 		return err
-	}
-	ids = slices.DeleteFunc(ids, audit.IsAct)
-	total, runs := len(ids), []timeline.Summary{}
-	for i, id := range slices.Backward(ids) {
-		// The ids of one second are in no order, so that second is read whole.
-		if most > 0 && len(runs) >= most && !audit.SameSecond(id, ids[i+1]) {
-			break
-		}
-		run, err := timeline.Summarize(log, id)
-		if errors.Is(err, fs.ErrNotExist) { // pruned since it was listed
-			continue
-		} else if err != nil {
-			run.Outcome = "unreadable"
-		}
-		runs = append(runs, run)
-	}
-	slices.SortStableFunc(runs, func(a, b timeline.Summary) int { return b.Started.Compare(a.Started) })
-	if most > 0 {
-		runs = runs[:min(most, len(runs))]
 	}
 	if asJSON {
 		return printJSON(os.Stdout, map[string]any{"runs": runs, "total": total})

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -50,11 +49,8 @@ func validID(id string) bool {
 // IsAct reports whether an id names an act's record, and not a run's.
 func IsAct(id string) bool { return strings.HasSuffix(id, actSuffix) }
 
-// IDAt returns the start of the ids of this second. Ids sort as their times do.
+// IDAt returns the start of the ids of this second. Ids sort as their times do, to the second: see SortByStart.
 func IDAt(t time.Time) string { return t.UTC().Format(idTime) }
-
-// SameSecond reports whether two records began in one second, so that their ids do not say which was first.
-func SameSecond(a, b string) bool { return a[:len(idTime)] == b[:len(idTime)] }
 
 func hourOf(id string) string { return id[:min(len(id), len(hourTime))] }
 
@@ -137,20 +133,14 @@ func (l *Log) Find(name string) (string, error) {
 // checks, and is not what a user means by the last.
 const ParserLabel = "check"
 
-// newest looks into the records of the last second, whose ids are in no order.
 func (l *Log) newest(ids []string) (string, error) {
 	if len(ids) == 0 {
 		return "", advice.Input(fmt.Errorf("%w of any run", ErrNoRecord), "start one with `cordon run`")
 	}
-	var best Event
-	for _, id := range slices.Backward(ids) {
-		if best.Run != "" && !SameSecond(id, best.Run) {
-			break
-		}
-		first, _ := l.First(id) // one that has no event yet has no time either
-		if first.Label != ParserLabel && (best.Run == "" || first.Time.After(best.Time)) {
-			best.Run, best.Time = id, first.Time
+	for id := range l.NewestFirst(ids) {
+		if first, _ := l.First(id); first.Label != ParserLabel {
+			return id, nil
 		}
 	}
-	return cmp.Or(best.Run, ids[len(ids)-1]), nil
+	return ids[len(ids)-1], nil
 }

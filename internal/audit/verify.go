@@ -56,7 +56,7 @@ func (l *Log) verify(id, head string) (Verdict, error) {
 	return v, err
 }
 
-// VerifyEach checks records that are in order of their ids. It passes over those that were pruned.
+// VerifyEach checks records that are in order of time. It passes over those that were pruned.
 func (l *Log) VerifyEach(ids []string) iter.Seq2[Verdict, error] {
 	return func(yield func(Verdict, error) bool) {
 		var heads map[string]string
@@ -94,8 +94,9 @@ func (l *Log) VerifyAll() iter.Seq2[Verdict, error] {
 			}
 			maps.DeleteFunc(heads, func(_, head string) bool { return head == pruned })
 			ids = slices.AppendSeq(ids, maps.Keys(heads))
-			slices.Sort(ids)
-			for v, err := range l.VerifyEach(slices.Compact(ids)) {
+			ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+			l.SortByStart(ids)
+			for v, err := range l.VerifyEach(ids) {
 				if !yield(v, err) {
 					return
 				}

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -125,6 +126,7 @@ func scan(stateDir string) (runs []found, err error) {
 			err = errors.Join(err, problem)
 		}
 	}
+	slices.SortStableFunc(runs, func(a, b found) int { return a.Run.Started.Compare(b.Run.Started) })
 	return runs, err
 }
 

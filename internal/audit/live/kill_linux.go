@@ -29,7 +29,6 @@ func List(stateDir string) ([]Run, error) {
 	for i, one := range all {
 		runs[i] = one.describe()
 	}
-	slices.SortStableFunc(runs, func(a, b Run) int { return a.Started.Compare(b.Started) })
 	return runs, err
 }
 

@@ -8,7 +8,6 @@ import (
 	"html"
 	"io"
 	"iter"
-	"slices"
 	"strings"
 	"time"
 
@@ -80,7 +79,7 @@ type page struct {
 	problems    []error
 }
 
-// WriteHTML writes a timeline as one page that loads nothing and has no script. verdicts are those of its records.
+// WriteHTML writes a timeline as one page that loads nothing and has no script. verdicts are those of its records, oldest first.
 func WriteHTML(w io.Writer, title string, verdicts []audit.Verdict, events iter.Seq2[audit.Event, error]) error {
 	p := &page{lanes: map[string]*lane{}, groups: map[string]*tally{}}
 	for i, v := range verdicts {
@@ -99,9 +98,7 @@ func WriteHTML(w io.Writer, title string, verdicts []audit.Verdict, events iter.
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>%s</title><style>%s</style></head><body><h1>%[1]s</h1>
 `, text(title), style)
-	p.writeOverview(out, slices.SortedStableFunc(slices.Values(verdicts), func(a, b audit.Verdict) int {
-		return p.lanes[a.Run].first.Compare(p.lanes[b.Run].first)
-	}))
+	p.writeOverview(out, verdicts)
 	p.writeFilters(out)
 	fmt.Fprintf(out, "<table id=\"events\"><thead><tr><th>time (UTC)<th>record<th>kind<th>what happened</thead><tbody>\n%s</tbody></table></body></html>\n", p.rows.String())
 	return out.Flush()

@@ -1,6 +1,9 @@
 package timeline
 
 import (
+	"errors"
+	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/cordon/cordon/internal/audit"
@@ -20,8 +23,29 @@ type Summary struct {
 	File    string `json:"file"`
 }
 
-// Summarize reads a run's record through.
-func Summarize(log *audit.Log, id string) (Summary, error) {
+// Latest sums up the runs with a label, or without one all runs, newest first: no more than most, if that is
+// above zero. It also returns how many there are.
+func Latest(log *audit.Log, label string, most int) (runs []Summary, total int, err error) {
+	ids, err := newFinder(log, Selection{Label: label}).find()
+	if err != nil {
+		return nil, 0, err
+	}
+	ids, runs = slices.DeleteFunc(ids, audit.IsAct), []Summary{}
+	for id := range log.NewestFirst(ids) {
+		run, err := summarize(log, id)
+		if errors.Is(err, fs.ErrNotExist) { // pruned since it was listed
+			continue
+		} else if err != nil {
+			run.Outcome = "unreadable"
+		}
+		if runs = append(runs, run); len(runs) == most {
+			break
+		}
+	}
+	return runs, len(ids), nil
+}
+
+func summarize(log *audit.Log, id string) (Summary, error) {
 	s := Summary{Run: id, Args: []string{}, Outcome: string(audit.Unsealed), File: log.Path(id)}
 	if log.Live(id) {
 		s.Outcome = string(audit.Running)

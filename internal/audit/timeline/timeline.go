@@ -76,7 +76,11 @@ func (f *finder) selects(id string) (selected, sure bool) {
 }
 
 // Records lists the ids of a selection, oldest first.
-func Records(log *audit.Log, s Selection) ([]string, error) { return newFinder(log, s).find() }
+func Records(log *audit.Log, s Selection) ([]string, error) {
+	ids, err := newFinder(log, s).find()
+	log.SortByStart(ids)
+	return ids, err
+}
 
 // A source is an open record and its next event.
 type source struct {

@@ -106,3 +106,40 @@ func TestAProgramStartedUnderAnotherNameShowsBoth(t *testing.T) {
 		}
 	}
 }
+
+func TestTheRunsOfOneSecondAreInOrderOfTheirStarts(t *testing.T) {
+	log := audit.In(t.TempDir())
+	ids := []string{"20310101-000000-f", "20310101-000001-c", "20310101-000001-e", "20310101-000001-a", "20310101-000002-d", "20310101-000002-b"}
+	for _, id := range ids {
+		w, err := log.Create(id, audit.Options{})
+		check(t, err)
+		check(t, w.Begin(nil, audit.Event{Kind: audit.KindStart, Label: "team"}))
+		_, err = w.Seal()
+		check(t, err)
+	}
+	got := map[string][]string{}
+	var err error
+	got["Records"], err = Records(log, Selection{Label: "team"})
+	check(t, err)
+	for e, err := range Events(log, got["Records"]) {
+		if check(t, err); e.Kind == audit.KindStart {
+			got["Events"] = append(got["Events"], e.Run)
+		}
+	}
+	for v, err := range log.VerifyAll() {
+		check(t, err)
+		got["VerifyAll"] = append(got["VerifyAll"], v.Run)
+	}
+	for name, listed := range got {
+		if !slices.Equal(listed, ids) {
+			t.Errorf("%s: got %v, want %v", name, listed, ids)
+		}
+	}
+	runs, total, err := Latest(log, "", 3)
+	if check(t, err); total != len(ids) || len(runs) != 3 || runs[0].Run != ids[5] || runs[1].Run != ids[4] || runs[2].Run != ids[3] {
+		t.Errorf("the latest 3 of %d are %+v", total, runs)
+	}
+	if last, err := log.Find("last"); last != ids[5] {
+		t.Errorf("the last run is %s, %v", last, err)
+	}
+}
