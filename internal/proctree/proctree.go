@@ -46,25 +46,28 @@ func Below(pid int) []int {
 type Status struct {
 	State                  byte
 	Parent, Group, Threads int
+	// Born is the clock tick of its start, which tells it from a later one with the same pid.
+	Born uint64
 }
 
-// StatusOf reports false if there is no such process.
+// StatusOf reports false if there is no such process, or /proc does not show it.
 func StatusOf(pid int) (Status, bool) {
 	return parseStatus(read("/proc/" + strconv.Itoa(pid) + "/stat"))
 }
 
 func parseStatus(stat []byte) (Status, bool) {
-	const state, parent, group, threads = 0, 1, 2, 17 // counted from after the name, which may hold anything
+	const state, parent, group, threads, born = 0, 1, 2, 17, 19 // counted from after the name, which may hold anything
 	end := len(stat)
 	for end > 0 && stat[end-1] != ')' {
 		end--
 	}
 	fields := words(stat[end:])
-	if end == 0 || len(fields) <= threads {
+	if end == 0 || len(fields) <= born {
 		return Status{}, false
 	}
 	number := func(i int) int { n, _ := strconv.Atoi(fields[i]); return n }
-	return Status{fields[state][0], number(parent), number(group), number(threads)}, true
+	tick, err := strconv.ParseUint(fields[born], 10, 64)
+	return Status{fields[state][0], number(parent), number(group), number(threads), tick}, err == nil
 }
 
 // IsBelow reports whether a process or thread descends from the keeper.

@@ -20,7 +20,7 @@ func FuzzParseStatus(f *testing.F) {
 			t.Errorf("%q was taken for a status", name)
 		}
 		stat := fmt.Appendf(nil, "7 (%s) S %d %d%s %d 0 12345\n", name, parent, group, strings.Repeat(" -1", 14), threads)
-		if got, ok := parseStatus(stat); !ok || got != (Status{'S', int(parent), int(group), int(threads)}) {
+		if got, ok := parseStatus(stat); !ok || got != (Status{'S', int(parent), int(group), int(threads), 12345}) {
 			t.Errorf("%q: got %+v, %v", stat, got, ok)
 		}
 	})

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon/cordon/internal/advice"
+	"github.com/cordon/cordon/internal/proctree"
 )
 
 // Entry is a run's place in the registry, as its own Cordon holds it. It is safe for concurrent use.
@@ -125,13 +126,13 @@ func (e *Entry) add(text []byte) error {
 // Announce names the sandbox's first process, a PID 1 or else a keeper: a child of the caller's, not yet waited for.
 // The caller must then ask Killed, and start no program if there is an order.
 func (e *Entry) Announce(pid int, keeper bool, workspace string, command []string) error {
-	status, err := readStatus(pid)
-	if err != nil {
-		return cannotRegister(err)
+	status, shown := proctree.StatusOf(pid)
+	if !shown {
+		return cannotRegister(errNotShown(pid))
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.sandbox = process{pid, status.born, keeper}
+	e.sandbox = process{pid, status.Born, keeper}
 	if err := e.add(sandboxLine(e.sandbox, workspace, command)); err != nil {
 		return cannotRegister(err)
 	}

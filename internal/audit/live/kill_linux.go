@@ -17,6 +17,7 @@ import (
 	"github.com/cordon/cordon/internal/advice"
 	"github.com/cordon/cordon/internal/audit"
 	"github.com/cordon/cordon/internal/escape"
+	"github.com/cordon/cordon/internal/proctree"
 )
 
 // Patience is how long a kill waits to see its runs gone, unless its context has a deadline.
@@ -38,10 +39,10 @@ func (run found) describe() Run {
 		described.State, described.SandboxPID = Running, run.Sandbox.PID
 		described.Workspace, described.Command = run.Sandbox.Workspace, run.Sandbox.Command
 	}
-	switch cordon, err := readStatus(run.Cordon); {
+	switch cordon, _ := proctree.StatusOf(run.Cordon); {
 	case run.Kill != nil:
 		described.State = Killed
-	case err == nil && !described.Elsewhere && (cordon.state == 'T' || cordon.state == 't'):
+	case !described.Elsewhere && (cordon.State == 'T' || cordon.State == 't'):
 		described.State = Stopped
 	case run.Settled:
 		described.State = Finishing

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -15,6 +14,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/advice"
+	"github.com/cordon/cordon/internal/proctree"
 )
 
 func must(t testing.TB, err error) {
@@ -42,9 +42,11 @@ func child(t *testing.T) (p process, wasKilled func() bool) {
 		return command.ProcessState.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL
 	})
 	t.Cleanup(func() { wasKilled() })
-	status, err := readStatus(command.Process.Pid)
-	must(t, err)
-	return process{PID: command.Process.Pid, Born: status.born}, wasKilled
+	status, shown := proctree.StatusOf(command.Process.Pid)
+	if !shown {
+		t.Fatal("the child has no status")
+	}
+	return process{PID: command.Process.Pid, Born: status.Born}, wasKilled
 }
 
 func TestOnlyTheRunsOwnProcessIsSignalled(t *testing.T) {
@@ -237,17 +239,6 @@ func FuzzOwnLinesReadBack(f *testing.F) {
 		}
 		if len(arg) < MaxCommand/2 && runs[0].Command[1] != string([]rune(arg)) {
 			t.Errorf("got %q", runs[0].Command)
-		}
-	})
-}
-
-func FuzzAProcessCannotForgeItsStatus(f *testing.F) {
-	f.Add("a) Z 1 1 1 1 1")
-	f.Fuzz(func(t *testing.T, name string) {
-		_, _ = parseStatus([]byte(name))
-		got, err := parseStatus([]byte("7 (" + name + ") S 42" + strings.Repeat(" 0", 17) + " 99 0\n"))
-		if err != nil || got != (status{'S', 42, 99}) {
-			t.Errorf("got %+v, %v", got, err)
 		}
 	})
 }

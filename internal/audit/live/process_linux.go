@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -40,33 +39,7 @@ func readSmall(path string) ([]byte, error) {
 	return content[:max(n, 0)], err
 }
 
-type status struct {
-	state  byte
-	parent int
-	born   uint64
-}
-
-func readStatus(pid int) (status, error) {
-	content, err := readSmall("/proc/" + strconv.Itoa(pid) + "/stat")
-	if err != nil {
-		return status{}, err
-	}
-	return parseStatus(content)
-}
-
-// parseStatus reads /proc/PID/stat. The process chooses its name, which comes second and may hold anything.
-func parseStatus(content []byte) (status, error) {
-	const state, parent, born = 0, 1, 19 // counted from after the name
-	fields := bytes.Fields(content[bytes.LastIndexByte(content, ')')+1:])
-	if len(fields) <= born {
-		return status{}, errors.New("a process's status is cut short")
-	}
-	s := status{state: fields[state][0]}
-	var parentErr, bornErr error
-	s.parent, parentErr = strconv.Atoi(string(fields[parent]))
-	s.born, bornErr = strconv.ParseUint(string(fields[born]), 10, 64)
-	return s, errors.Join(parentErr, bornErr)
-}
+func errNotShown(pid int) error { return fmt.Errorf("/proc does not show process %d", pid) }
 
 // open returns a pidfd for the process, or os.ErrProcessDone if its pid is free or has gone to another.
 //
@@ -79,13 +52,15 @@ func (p process) open(parent int) (int, error) {
 	} else if err != nil {
 		return -1, fmt.Errorf("open process %d: %w", p.PID, err)
 	}
-	now, err := readStatus(p.PID)
+	now, shown := proctree.StatusOf(p.PID)
 	switch {
-	case err == nil && now.born == p.Born && now.parent == parent:
+	case shown && now.Born == p.Born && now.Parent == parent:
 		return fd, nil
-	case err == nil && now.born != p.Born, hasEnded(fd, 0):
+	case shown && now.Born != p.Born, hasEnded(fd, 0):
 		err = os.ErrProcessDone
-	case err == nil:
+	case !shown:
+		err = errNotShown(p.PID)
+	default:
 		// Its Cordon has just died, and then the kernel is killing it, or else it is a stranger.
 		if err = os.ErrProcessDone; !hasEnded(fd, 1000) {
 			err = fmt.Errorf("process %d is not a child of the run's Cordon, so it was left alone", p.PID)
