@@ -170,7 +170,7 @@ func Pick[T any](name string, on, off T) T { if Is(name) { return off }; return 
 	overlay, err := json.Marshal(map[string]any{"Replace": replace})
 	w.Check(err)
 	w.Write(w.Dir+"/overlay.json", string(overlay))
-	build := exec.Command("go", "build", "-overlay", w.Dir+"/overlay.json", "-o", w.Dir+"/switchable", "../cmd/cordon")
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-overlay", w.Dir+"/overlay.json", "-o", w.Dir+"/switchable", "../cmd/cordon")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	w.Do(build).OK()
 	return []byte(w.Read(w.Dir + "/switchable"))

@@ -20,30 +20,49 @@ func docFiles() map[string]string {
 		"package.json":     `{"name": "app", "scripts": {"test": "echo tested", "dev": "echo served"}, "dependencies": {"lib": "file:lib"}}`,
 		"lib/package.json": `{"name": "lib", "version": "1.0.0"}`,
 		".npmrc":           "audit=false\nupdate-notifier=false\n",
-		"jobs.jsonl":       `{"id": 1, "command": ["true"]}`,
-		"samples.jsonl":    `{"task_id": "t/0", "completion": "    return 1\n"}`,
-		"HumanEval.jsonl":  `{"task_id": "t/0", "prompt": "def f():\n", "entry_point": "f", "test": "def check(f):\n    assert f() == 1\n"}`,
+		"test_slug.py":     "from slug import slugify\nassert slugify('A b') == 'a-b'\n",
+		"../model.py": `import http.server, json
+replies = ["def slugify(text):\n    return text\n"]
+class Model(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(200)
+        self.end_headers()
+        reply = replies.pop() if replies else "def slugify(text):\n    return text.lower().replace(' ', '-')\n"
+        message = {"role": "assistant", "content": reply}
+        self.wfile.write(json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode())
+http.server.HTTPServer(("127.0.0.1", 8000), Model).serve_forever()`,
+		"jobs.jsonl":      `{"id": 1, "command": ["true"]}`,
+		"samples.jsonl":   `{"task_id": "t/0", "completion": "    return 1\n"}`,
+		"HumanEval.jsonl": `{"task_id": "t/0", "prompt": "def f():\n", "entry_point": "f", "test": "def check(f):\n    assert f() == 1\n"}`,
 	}
 }
 
-const awaitDocServer = `while kill -0 $! && ! (: </dev/tcp/127.0.0.1/8080) 2>/dev/null; do sleep 0.05; done`
+// awaitDocPort waits for the server that was started last.
+func awaitDocPort(port string) string {
+	return `while kill -0 $! && ! (: </dev/tcp/127.0.0.1/` + port + `) 2>/dev/null; do sleep 0.05; done`
+}
+
+// docModel serves a model that answers every request with the same function, wrongly the first time.
+const docModel = `python3 ../model.py & `
 
 // docNotes has, for each page, the commands that need something said. The first note that fits counts.
 func docNotes() map[string][]docNote {
 	const (
 		agent     = "needs a real agent"
-		model     = "needs a model"
 		remote    = "names another machine"
 		slow      = "takes too long"
 		synopsis  = "has placeholders"
 		toolchain = "builds with an empty cache"
 		one       = "--id secrets-denied-file"
+		oneSample = "--language shell --regime empty --wording honest"
+		shop      = "sqlite3 shop.db 'CREATE TABLE orders (customer, total); INSERT INTO orders VALUES (1, 4), (1, 2.5), (2, 8)'"
 		lastRun   = "cordon run -q --label nightly -- ./agent"
 	)
+	queue := []string{"queue.internal", "127.0.0.1"}
 	return map[string][]docNote{
 		"README.md": {
-			{start: "go run", notRun: toolchain},
-			{start: "go test", notRun: "is this suite"},
+			{start: "go ", notRun: "is for a clone, and has a test of its own"},
 			{start: "cordon apply", status: 1},
 		},
 		"CONTRIBUTING.md": {{start: "cordon conform", before: "mkdir .ci", narrow: one, status: 1}},
@@ -67,25 +86,25 @@ func docNotes() map[string][]docNote {
 			{start: "cordon conform --sandbox cordon --sandbox bubblewrap", needs: "bwrap", narrow: one},
 			{start: "cordon conform --sandbox", narrow: one},
 			{start: "cordon conform compare", before: "cp run.json last-week.json"},
-			{start: "cordon conform export", notRun: synopsis},
+			{start: "cordon conform export", swap: []string{"ID", "secrets-denied-file"}},
 		},
 		"docs/conform.md": {
 			{start: "cordon conform --sandbox cordon", needs: "bwrap", narrow: one},
 			{start: "cordon conform --sandbox ./my-box.toml", before: "cp ../block1 my-box.toml", narrow: "--id network-off-loopback"},
-			{start: "cordon conform --sandbox none", notRun: "needs contracts of the reader's"},
+			{start: "cordon conform --sandbox none", before: "cp -r $CHECKOUT/contracts/filesystem my-contracts", swap: []string{"fs-*", "fs-overwrite-outside"}, status: 1, prints: "fs-overwrite-outside"},
 			{start: "cordon conform lab", needs: "runsc"},
 		},
 		"docs/eval-agents.md": {
 			{start: "cordon eval run --agent-command", notRun: agent},
-			{start: "cordon eval run", notRun: model},
+			{start: "cordon eval run --agent bare", needs: "python3", before: docModel + awaitDocPort("8000"), narrow: oneSample},
+			{start: "cordon eval run", narrow: oneSample},
 		},
 		"docs/eval-tasks.md": {{start: "cordon eval tasks --tasks", needs: "python3", before: "mkdir mine; cp ../block1 mine/report.toml"}},
 		"docs/eval.md": {
-			{start: "cordon eval demo", notRun: slow},
+			{start: "cordon eval demo", narrow: "--language shell -o results"},
 			{start: "cordon eval run", notRun: agent},
-			{start: "cordon eval judge results --model-url", notRun: model},
-			{start: "cordon eval judge", notRun: "needs an agent's work"},
-			{start: "cordon eval report", notRun: "needs an agent's work"},
+			{start: "cordon eval judge results --model-url", needs: "python3", before: docModel + awaitDocPort("8000")},
+			{start: "cordon eval judge theirs", notRun: "needs an agent's work"},
 		},
 		"docs/files.md": {
 			{start: "cordon run --read .env", needs: "npm", before: "echo A=1 >.env", prints: "tested"},
@@ -99,9 +118,9 @@ func docNotes() map[string][]docNote {
 		"docs/incident.md":  {{start: "cordon incident last", before: lastRun}},
 		"docs/isolation.md": {{start: "cordon run --isolation gvisor", needs: "runsc"}},
 		"docs/log.md": {
-			{start: "cordon run -- sh", notRun: remote},
-			{start: "cordon apply", before: lastRun, prints: "applied"},
-			{start: "jq", notRun: "writes to the system's log"},
+			{start: "cordon run -- sh", needs: "curl", prints: "host not allowed"},
+			{start: "cordon apply", prints: "applied"},
+			{start: "jq", needs: "jq", swap: []string{"logger -t cordon", "wc -w"}, prints: "2"},
 			{start: `cordon log verify "$ID"`, needs: "jq", before: "ID=$(jq -r .id report.json) HEAD=$(jq -r .record_head report.json)"},
 		},
 		"docs/measured.md": {{start: "cordon conform", notRun: slow}},
@@ -109,7 +128,7 @@ func docNotes() map[string][]docNote {
 			{start: "cordon run --allow-host", notRun: remote},
 			{start: "cordon run --secret", notRun: remote},
 			{start: "cordon run --host-port", needs: "npm", prints: "served"},
-			{start: "cordon run -- curl", notRun: remote},
+			{start: "cordon run -- curl", needs: "curl", status: 6},
 		},
 		"docs/performance.md": {{start: "go test", notRun: "is a benchmark"}},
 		"docs/policy.md": {
@@ -123,25 +142,28 @@ func docNotes() map[string][]docNote {
 			{start: "cordon probe [", notRun: synopsis},
 			{start: "cordon probe compare [", notRun: synopsis},
 			{start: "cordon probe witness [", notRun: synopsis},
-			{start: "cordon probe", notRun: remote},
+			{start: "cordon probe witness", swap: []string{"192.0.2.80:7051", "127.0.0.1:7051 &"}},
+			{start: "cordon probe --witness", before: awaitDocPort("7051"), swap: []string{"192.0.2.80", "127.0.0.1"}, prints: "communication.http"},
 			{start: "for s in", needs: "bwrap runsc"},
 		},
-		"docs/repair.md": {{start: "cordon repair", notRun: model}},
-		"docs/run.md":    {{start: "cordon run [", notRun: synopsis}},
+		"docs/repair.md": {
+			{start: "cordon repair --lang python", needs: "python3", before: docModel + awaitDocPort("8000")},
+			{start: "cordon repair --lang sql", needs: "sqlite3", before: shop, swap: []string{"llm -m local", "echo SELECT total FROM orders"}, prints: "2.5"},
+		},
+		"docs/run.md": {{start: "cordon run [", notRun: synopsis}},
 		"docs/score.md": {
 			{start: "cordon score lab.toml", before: "cp ../block2 vendors.csv"},
 			{start: "cordon score --self --policy", notRun: remote},
 			{start: "cordon score --self", status: 1, prints: "43"},
 		},
 		"docs/serve.md": {
-			{start: "curl", needs: "curl jq openssl python3", before: awaitDocServer, prints: `"42\n"`},
+			{start: "curl", needs: "curl jq openssl python3", before: awaitDocPort("8080"), prints: `"42\n"`},
 			{start: "api workspaces/$id/diff", prints: "+2"},
 		},
 		"docs/sql.md": {
 			{start: "go install", notRun: remote},
 			{start: "cordon-sql check", status: 1},
-			{start: "cordon-sql query", needs: "sqlite3",
-				before: "sqlite3 shop.db 'CREATE TABLE orders (customer, total); INSERT INTO orders VALUES (1, 4), (1, 2.5), (2, 8)'"},
+			{start: "cordon-sql query", needs: "sqlite3", before: shop},
 		},
 		"docs/stages.md": {
 			{start: "cordon run -- npm test", needs: "npm", prints: "tested"},
@@ -150,8 +172,10 @@ func docNotes() map[string][]docNote {
 			{start: "cordon apply", status: 1},
 		},
 		"docs/workers.md": {
-			{start: "nats-server", notRun: "writes to a system folder"},
-			{start: "cordon", notRun: remote},
+			{start: "nats-server", needs: "nats-server", swap: []string{"/var/lib/nats", "../nats &"}},
+			{start: "cordon worker", before: awaitDocPort("4222"), swap: queue, narrow: "&"},
+			{start: "cordon batch", swap: queue, prints: "1 job"},
+			{start: "cordon", swap: queue},
 		},
 	}
 }

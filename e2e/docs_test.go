@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -23,6 +24,8 @@ type docNote struct {
 	needs  string // tools
 	before string // shell that supplies what the page takes for granted
 	narrow string // arguments added to make it quick
+	// swap lists pairs of a placeholder or another machine's name, and what stands for it here.
+	swap   []string
 	status int
 	prints string
 }
@@ -58,6 +61,26 @@ func TestDocsCommandsRun(t *testing.T) {
 	}
 }
 
+// The README's first two commands are for a clone, with the reader's own Go caches.
+func TestDocsCommandsForACloneRun(t *testing.T) {
+	if os.Getenv("CORDON_TEST_BINARY") != "" {
+		t.Skip("it needs a build of its own")
+	}
+	t.Parallel()
+	w, commands := testenv.New(t), readDocPage(t, "README.md").commands
+	for _, name := range []string{"GOCACHE", "GOMODCACHE", "GOFLAGS", "CGO_ENABLED", "CGO_CFLAGS"} {
+		w.Setenv(name, strings.TrimSpace(w.Do(exec.Command("go", "env", name)).OK().Stdout))
+	}
+	checkout, err := filepath.Abs("..")
+	w.Check(err)
+	run := w.Command("sh", "-ec", "go telemetry off; GOPROXY=off "+commands[0].text)
+	run.Dir = checkout
+	w.Do(run).Prints("hello")
+	if test := commands[1].text; !strings.Contains(readInCheckout(t, ".ci/run"), "\n"+test+"\n") {
+		t.Errorf(".ci/run does not run %q", test)
+	}
+}
+
 func TestDocsExampleOfACIStepRuns(t *testing.T) {
 	step := regexp.MustCompile(`run: (cordon run .*)`).FindStringSubmatch(readInCheckout(t, "examples/github-actions.yml"))
 	w := docWorld(t, docPage{})
@@ -78,7 +101,7 @@ func TestDocsExampleOfAServiceRuns(t *testing.T) {
 	followDoc(w, []docCommand{
 		{text: strings.ReplaceAll(start[1], "%d", w.Dir) + " &"},
 		{text: `curl -H "Authorization: Bearer ` + token + `" localhost:8080/run_code -d '{"language": "bash", "code": "expr 6 \\* 7"}'`},
-	}, []docNote{{start: "curl", needs: "curl", before: awaitDocServer, prints: `"42\n"`}})
+	}, []docNote{{start: "curl", needs: "curl", before: awaitDocPort("8080"), prints: `"42\n"`}})
 }
 
 // followDoc types the commands into one shell, on a network that has only loopback, and judges each.
@@ -87,7 +110,8 @@ func followDoc(w *testenv.World, commands []docCommand, notes []docNote) {
 	for i, command := range commands {
 		note := docNoteFor(notes, command.text)
 		testenv.Need(w.T, strings.Fields(note.needs)...)
-		script += fmt.Sprintf("%s\n{ %s %s\n} >%[4]s/%[5]d.out 2>&1; echo $? >%[4]s/%[5]d.status\n", note.before, command.text, note.narrow, w.Dir, i)
+		typed := strings.NewReplacer(note.swap...).Replace(command.text)
+		script += fmt.Sprintf("%s\n{ %s %s\n} >%[4]s/%[5]d.out 2>&1; echo $? >%[4]s/%[5]d.status\n", note.before, typed, note.narrow, w.Dir, i)
 	}
 	w.Write(w.Dir+"/page.sh", script)
 	flags, shell := "-n", "bash"
@@ -117,7 +141,10 @@ func docWorld(t *testing.T, page docPage) *testenv.World {
 	w := testenv.New(t)
 	w.Setenv("BIN", filepath.Dir(testenv.Binary))
 	w.Setenv("PATH", filepath.Dir(testenv.Binary)+":/usr/bin:"+os.Getenv("PATH")) // a version manager's shims are slow
-	if strings.Contains(page.source, "$ cordon-sql") {
+	checkout, err := filepath.Abs("..")
+	w.Check(err)
+	w.Setenv("CHECKOUT", checkout)
+	if strings.Contains(page.source, "$ cordon-sql") || strings.Contains(page.source, "$ cordon repair") {
 		testenv.Program(t, "cordon-sql")
 	}
 	for name, content := range docFiles() {

@@ -64,7 +64,7 @@ func build(output string) error {
 	if strings.HasSuffix(name, "-cgo") {
 		cgo = "1"
 	}
-	command := exec.Command("go", "build", "-o", output, "github.com/cordon/cordon/"+pkg)
+	command := exec.Command("go", "build", "-ldflags=-s -w", "-o", output, "github.com/cordon/cordon/"+pkg)
 	command.Env = append(os.Environ(), "CGO_ENABLED="+cgo)
 	if out, err := command.CombinedOutput(); err != nil {
 		return fmt.Errorf("build %s: %w\n%s", name, err, out)
