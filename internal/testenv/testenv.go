@@ -20,6 +20,7 @@ import (
 
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/safefs"
+	"github.com/cordon/cordon/internal/testenv/need"
 )
 
 // Binary is the path of the built program, once Main has started.
@@ -86,14 +87,7 @@ func Size(usual, large int) int {
 // Need skips the test unless the tools are on PATH. With CORDON_TEST_STRICT set, it fails instead.
 func Need(t testing.TB, tools ...string) {
 	t.Helper()
-	for _, tool := range tools {
-		if _, err := exec.LookPath(tool); err != nil {
-			if os.Getenv("CORDON_TEST_STRICT") != "" {
-				t.Fatalf("%s is not installed", tool)
-			}
-			t.Skipf("%s is not installed", tool)
-		}
-	}
+	need.Tools(t, tools...)
 }
 
 // World is a set of temporary folders, and an environment that points at nothing else but the tools.
