@@ -138,7 +138,7 @@ func (o FlushOptions) receiverOf(s *Spooled) (*Receiver, error) {
 	}
 	receiver, err := NewReceiver(s.rule, o.Getenv)
 	if err == nil && receiver.folder() != filepath.Base(filepath.Dir(s.path)) {
-		return nil, advice.Input(fmt.Errorf("alert rule %s: %s holds another address than it did", s.Rule, s.rule.WebhookEnv),
+		return nil, advice.Input(fmt.Errorf("alert rule %s: one of its variables holds another value than when the alert was raised", s.Rule),
 			"if the new one is right, add --reroute")
 	}
 	return receiver, err

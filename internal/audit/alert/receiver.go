@@ -142,11 +142,19 @@ func (r *Receiver) String() string {
 	return escape.Name(r.rule.Command[0])
 }
 
-// folder names the receiver's part of the spool. It covers the address itself, so that alerts never go to
-// whatever a variable of the same name holds in another project.
+// folder names the receiver's part of the spool. It covers the values that say who gets an alert: the address,
+// the headers and the template's variables, such as a routing key. So alerts never go to whatever a variable
+// of the same name holds in another project.
 func (r *Receiver) folder() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", NameOf(r.rule), r.url, r.rule.Command, r.rule.Template))
-	return fmt.Sprintf("%x", sum[:8])
+	sum := sha256.New()
+	fmt.Fprintf(sum, "%q %q %q %q", NameOf(r.rule), r.url, r.rule.Command, r.rule.Template)
+	if len(r.rule.Headers) > 0 {
+		fmt.Fprintf(sum, " %q", r.header)
+	}
+	for _, value := range r.template.variables() {
+		fmt.Fprintf(sum, " %q", value)
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil)[:8])
 }
 
 // A refusal is a receiver's no to one alert, as opposed to its being down.

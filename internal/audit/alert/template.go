@@ -108,6 +108,17 @@ func (t template) render(n Notice) ([]byte, error) {
 	return t.expand(values)
 }
 
+// variables returns the values that the template takes from the environment.
+func (t template) variables() (values []string) {
+	noting := t
+	noting.getenv = func(name string) string {
+		values = append(values, t.getenv(name))
+		return values[len(values)-1]
+	}
+	_, _ = noting.render(Notice{Signals: []Signal{{}}}) // newTemplate has seen it succeed
+	return values
+}
+
 func (t template) expand(values map[string]string) ([]byte, error) {
 	var body bytes.Buffer
 	for rest := t.text; ; {

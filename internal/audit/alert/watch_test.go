@@ -306,3 +306,36 @@ func TestRulesHearWhatTheyName(t *testing.T) {
 		t.Errorf("got %v", killed)
 	}
 }
+
+func TestABacklogGoesOnlyWhereItsVariablesPointed(t *testing.T) {
+	t.Parallel()
+	template := filepath.Join(t.TempDir(), "body")
+	must(t, os.WriteFile(template, []byte(`{"routing_key": "{{env.TEAM}}"}`), 0o600))
+	for _, rule := range []policy.Alert{{Template: template}, {Headers: []string{"X-Team: {{env.TEAM}}"}}} {
+		p, dir := newPager(t), t.TempDir()
+		rule.Webhook = p.url
+		team := func(name string) func(string) string { return func(string) string { return name } }
+		run := func(name string, events ...audit.Event) {
+			w, err := Watch(Options{StateDir: dir, Rules: []policy.Alert{rule}, Getenv: team(name), Record: func(...audit.Event) {}})
+			must(t, err)
+			for _, e := range events {
+				w.Hear(e)
+			}
+			w.Close()
+		}
+		p.answers(down)
+		run("key-of-red", signal(audit.KindDenial, "a"))
+		content, err := os.ReadFile(spooled(t, dir)[0].path)
+		if must(t, err); strings.Contains(string(content), "key-of-red") {
+			t.Errorf("the value is in %s", content)
+		}
+		p.answers(nil)
+		run("key-of-blue")
+		if flushed := Flush(t.Context(), dir, FlushOptions{Getenv: team("key-of-blue")}); flushed.Left != 1 || !strings.Contains(flushed.Problems[0], "--reroute") {
+			t.Fatalf("%+v: with another value, got %+v", rule, flushed)
+		}
+		if flushed := Flush(t.Context(), dir, FlushOptions{Getenv: team("key-of-red")}); flushed.Delivered != 1 {
+			t.Errorf("%+v: with the same value, got %+v", rule, flushed)
+		}
+	}
+}
