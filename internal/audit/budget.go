@@ -67,7 +67,7 @@ func (b *budget) room(kind Kind) int64 {
 // exempt reports whether a kind is always written. Cordon alone makes these, a few for each run.
 func exempt(kind Kind) bool {
 	switch kind {
-	case KindStart, KindAct, KindPolicy, KindGap, KindEnd, KindSeal:
+	case KindStart, KindAct, KindPolicy, KindKill, KindGap, KindEnd, KindSeal:
 		return true
 	}
 	return false

@@ -9,13 +9,13 @@ import (
 	"github.com/cordon/cordon/internal/mask"
 )
 
-// The bounds on an event's fields, in bytes.
+// The bounds on an event's fields, in bytes but for maxAbout.
 const (
 	maxField  = 2 << 10
 	maxArgs   = 32 << 10
 	maxText   = 64 << 10
 	maxPolicy = 1 << 20
-	maxAbout  = 1000
+	maxAbout  = 1 << 15 // ids, which need no escaping
 	// maxLine has room for all of those at once, even if JSON spells each byte with six.
 	maxLine = 4 << 20
 )

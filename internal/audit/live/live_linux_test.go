@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/internal/advice"
+	"github.com/cordon/cordon/internal/audit"
 	"github.com/cordon/cordon/internal/proctree"
 )
 
@@ -254,5 +256,22 @@ func BenchmarkRegistry(b *testing.B) {
 			b.Fatal("killed")
 		}
 		entry.Close()
+	}
+}
+
+func TestTheRecordOfALargeKillHasEveryRun(t *testing.T) {
+	t.Parallel()
+	dir, order := t.TempDir(), Order{Reason: strings.Repeat("r", MaxReason)}
+	var report Report
+	for i := range 1100 {
+		report.Runs = append(report.Runs, Fate{ID: fmt.Sprintf("20240102-030405-%08x", i), Fate: Gone})
+	}
+	last := report.Runs[len(report.Runs)-1].ID
+	run, err := audit.In(dir).Create(last, audit.Options{})
+	must(t, err)
+	_, err = run.Seal()
+	must(t, err)
+	if must(t, record(dir, order, report)); !Dropped(dir, last) {
+		t.Error("the writes of the last run would be recovered")
 	}
 }
