@@ -3,13 +3,12 @@ package repair
 import (
 	"fmt"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/cordon/cordon"
+	"github.com/cordon/cordon/internal/audit"
 	"github.com/cordon/cordon/internal/escape"
-	"github.com/cordon/cordon/internal/mask"
 )
 
 // What is sent back of a stream: its start, and more of its end, where errors are.
@@ -22,15 +21,7 @@ const (
 // secrets lists what must not reach a model. It goes beyond what a sandbox is given, since a given file or a database can
 // hold the same value as one of the caller's variables.
 func (l *loop) secrets() []string {
-	values, named := slices.Clone(l.Secrets), slices.Clone(l.Policy.Mask)
-	for _, secret := range l.Policy.Secrets {
-		named = append(named, secret.Name)
-	}
-	for _, entry := range append(os.Environ(), l.Policy.Env...) {
-		if name, value, _ := strings.Cut(entry, "="); mask.LooksSecret(name) || name == "PGPASSWORD" || slices.Contains(named, name) {
-			values = append(values, value)
-		}
-	}
+	values := slices.Concat(l.Secrets, audit.SecretsOf(l.Policy))
 	if database, err := url.Parse(l.SQL.Database); err == nil {
 		password, _ := database.User.Password()
 		values = append(values, password, database.Query().Get("password"))

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -102,6 +103,25 @@ func TestOutputIsMaskedAndQuoted(t *testing.T) {
 	all, _ := json.Marshal([]any{result, prompts})
 	if strings.Contains(string(all), dummyToken[:8]) || len(result.Attempts[0].Feedback) > 5000 {
 		t.Errorf("got %s", all)
+	}
+}
+
+func TestASecretIsMaskedWhereverThePolicyFindsIt(t *testing.T) {
+	t.Setenv("PLAIN", "from-a-variable")
+	file := filepath.Join(t.TempDir(), "stored")
+	if err := os.WriteFile(file, []byte("from-a-file\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	hosts := []string{"api.example.test"}
+	task := repair.Task{Lang: "sh", Text: "from-a-variable from-a-file visible-canary", Attempts: 1}
+	task.Policy.Secrets = []cordon.Secret{{Name: "A", Env: "PLAIN", Hosts: hosts}, {Name: "B", File: file, Hosts: hosts}}
+	var sent string
+	_, err := repair.Run(t.Context(), task, func(_ context.Context, p repair.Prompt) (string, error) {
+		sent = p.Messages[0].Text
+		return "", nil
+	})
+	if err != nil || sent != "[masked] [masked] visible-canary" {
+		t.Errorf("sent %q, %v", sent, err)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/cordon/cordon/internal/mask"
@@ -63,15 +62,4 @@ func User() string {
 		return name + " (uid " + strconv.Itoa(os.Getuid()) + ")"
 	}
 	return "uid " + strconv.Itoa(os.Getuid())
-}
-
-// SecretsIn returns the values of the NAME=VALUE entries whose names look secret.
-func SecretsIn(environment []string) []string {
-	var values []string
-	for _, variable := range environment {
-		if name, value, _ := strings.Cut(variable, "="); mask.CanMask(value) && mask.LooksSecret(name) {
-			values = append(values, value)
-		}
-	}
-	return values
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cordon/cordon/internal/mask"
 	"github.com/cordon/cordon/internal/policy"
 )
 
@@ -21,5 +22,13 @@ func TestThePolicyKeepsNoPasswordThatTheMaskerWouldMiss(t *testing.T) {
 	}
 	if p.Env[0] != "PGPASSWORD=hush" {
 		t.Error("the caller's policy was changed")
+	}
+}
+
+func TestTheSecretsOfAPolicyIncludeThoseThatItSpellsOut(t *testing.T) {
+	t.Parallel()
+	p := policy.Policy{Env: []string{"PLAIN=named-value", "MY_TOKEN=likely-value", "OTHER=visible-canary"}, Mask: []string{"PLAIN"}}
+	if got := mask.New(SecretsOf(p)...).String("named-value likely-value visible-canary"); got != "[masked] [masked] visible-canary" {
+		t.Errorf("got %s", got)
 	}
 }

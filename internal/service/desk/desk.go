@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"os"
 
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/audit"
@@ -46,9 +45,7 @@ func (d *Desk) hasStage() bool {
 }
 
 // masker is for what is read on the host, and so has passed through no run's mask.
-func (d *Desk) masker() *mask.Masker {
-	return mask.New(append(Secrets(d.policy), audit.SecretsIn(os.Environ())...)...)
-}
+func (d *Desk) masker() *mask.Masker { return mask.New(audit.SecretsOf(d.policy)...) }
 
 // Command is a program to run from the top of the workspace.
 type Command struct {

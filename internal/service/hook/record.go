@@ -6,7 +6,6 @@ import (
 	"cmp"
 
 	"github.com/cordon/cordon/internal/audit"
-	"github.com/cordon/cordon/internal/service/desk"
 )
 
 // Record puts a call in the audit log, with its answer or with the error that blocked it. The event is nil
@@ -26,5 +25,5 @@ func (h *Hook) Record(e *Event, a Answer, failure error) error {
 	if failure != nil {
 		call.Outcome, call.Detail = "error", failure.Error()
 	}
-	return audit.Note(audit.Act{Label: h.Policy.Label, Workspace: h.Workspace.Root, Secrets: desk.Secrets(h.Policy)}, call)
+	return audit.Note(audit.Act{Label: h.Policy.Label, Workspace: h.Workspace.Root, Secrets: audit.SecretsOf(h.Policy)}, call)
 }

@@ -39,7 +39,7 @@ func Serve(ctx context.Context, d *desk.Desk) error {
 // A call that cannot be recorded is not made.
 func recordCalls(serving context.Context, d *desk.Desk) sdk.Middleware {
 	p := d.Policy()
-	act := audit.Act{Label: p.Label, Workspace: p.Workspace, Secrets: desk.Secrets(p)}
+	act := audit.Act{Label: p.Label, Workspace: p.Workspace, Secrets: audit.SecretsOf(p)}
 	return func(next sdk.MethodHandler) sdk.MethodHandler {
 		return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
 			call, ok := request.(*sdk.CallToolRequest)
