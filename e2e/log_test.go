@@ -182,6 +182,20 @@ func awaitOutput(w *testenv.World, command *exec.Cmd, text string) {
 	w.T.Fatalf("%v never printed %q", command.Args, text)
 }
 
+func TestAnEmptyValueDoesNotTurnACheckOff(t *testing.T) {
+	t.Parallel()
+	w := testenv.New(t)
+	for _, line := range []string{
+		"log verify --head", "log verify --label", "log --label", "log --kind", "ps --label",
+		"serve --allow-client", "serve --token-file", "serve --tls-key= --tls-cert", "repair --test", "repair --schema",
+		"halt --nats-ca",
+	} {
+		args := strings.Fields(line)
+		w.Cordon(append(args, "")...).Exits(2).Says(args[len(args)-1] + " is empty")
+	}
+	w.Cordon("log", "verify").OK()
+}
+
 func TestLogThatCannotBeWrittenStopsTheRun(t *testing.T) {
 	t.Parallel()
 	w := testenv.New(t)

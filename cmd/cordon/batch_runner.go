@@ -14,7 +14,6 @@ import (
 	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/policy/load"
 	"github.com/cordon/cordon/internal/service/job"
-	"github.com/cordon/cordon/internal/state"
 )
 
 // jobFlags say how jobs are run on this machine, for batch and worker.
@@ -41,9 +40,7 @@ func addJobFlags(command *cobra.Command, parallelUsage string) *jobFlags {
 	f.set.StringVar(&f.compileTimeout, "compile-timeout", "1m", "stop a compiler after `DURATION`")
 	timeout := f.set.Lookup("timeout")
 	timeout.Usage, timeout.DefValue = "stop each job after `DURATION`, or sooner if it says so (default: the job's own, else 10s)", ""
-	for _, name := range workspaceFlags() {
-		f.set.Lookup(name).Hidden = true
-	}
+	hideFlags(f.set, workspaceFlags()...)
 	command.Flags().AddFlagSet(f.set)
 	command.Flags().IntVarP(&f.parallel, "jobs", "j", 0, parallelUsage)
 	return f
@@ -74,11 +71,7 @@ func (f *jobFlags) runner(notify func(line string)) (*job.Runner, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--compile-timeout: %w", err)
 	}
-	stateDir, err := state.Dir()
-	if err != nil {
-		return nil, err
-	}
-	loaded, err := load.Load(load.Options{StateDir: stateDir, Flags: f.policy})
+	p, err := loadServed(f.policy, "")
 	if err != nil {
 		return nil, err
 	}
@@ -86,5 +79,5 @@ func (f *jobFlags) runner(notify func(line string)) (*job.Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &job.Runner{Policy: loaded.Policy, Languages: languages, CompileTimeout: compileTimeout, Notify: notify}, nil
+	return &job.Runner{Policy: p, Languages: languages, CompileTimeout: compileTimeout, Notify: notify}, nil
 }

@@ -17,8 +17,7 @@ type hookedRun struct{ shell hook.Shell }
 func (h *hookedRun) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&h.shell.StartIn, hook.FlagStartIn, "", "start the agent's shell in `DIR`")
 	flags.StringVar(&h.shell.Session, hook.FlagSession, "", "tell the session `KEY` where the shell ends")
-	flags.Lookup(hook.FlagStartIn).Hidden = true
-	flags.Lookup(hook.FlagSession).Hidden = true
+	hideFlags(flags, hook.FlagStartIn, hook.FlagSession)
 }
 
 func (h *hookedRun) run(ctx context.Context, p cordon.Policy, c cordon.Command) (*cordon.Result, error) {

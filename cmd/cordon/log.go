@@ -38,8 +38,9 @@ func logCommand() *cobra.Command {
 			"Runs that share a label read as one timeline. Transcripts are shown with --transcripts, --json and --html.",
 		Example: "  cordon log\n  cordon log --list\n  cordon log --label nightly --follow\n  cordon log 1a2b3c4d --kind denial,tripwire --json\n" +
 			"  cordon log --label nightly --html timeline.html\n  cordon log verify",
-		Args: cobra.MaximumNArgs(1),
-		RunE: func(command *cobra.Command, args []string) error { return o.run(command.Context(), args) },
+		Args:    cobra.MaximumNArgs(1),
+		PreRunE: refuseEmpty("label", "kind", "html"),
+		RunE:    func(command *cobra.Command, args []string) error { return o.run(command.Context(), args) },
 	}
 	flags := command.Flags()
 	flags.StringVar(&o.label, "label", "", "show the runs with the label `NAME` as one timeline")

@@ -33,6 +33,7 @@ func verifyCommand() *cobra.Command {
 			"is 1 for the last two. Whoever can write to the state folder can forge a whole record: against that, keep\n" +
 			"the record_head of `cordon run --report` elsewhere, and give it to --head.",
 		Example: "  cordon log verify\n  cordon log verify last\n  cordon log verify copy.jsonl --head \"$(jq -r .record_head report.json)\"",
+		PreRunE: refuseEmpty("label", "head"),
 		RunE:    func(_ *cobra.Command, args []string) error { return o.run(args) },
 	}
 	flags := command.Flags()

@@ -12,7 +12,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/advice"
@@ -60,16 +59,6 @@ func serveMCP(command *cobra.Command, flags *load.Flags) error {
 	}
 	if err != nil {
 		return advice.Hint(fmt.Errorf("the MCP connection failed: %w", err), "a client must send one JSON-RPC message on each line")
-	}
-	return nil
-}
-
-// refuseFlags is for the policy flags that a command cannot honour.
-func refuseFlags(flags *pflag.FlagSet, why string, names ...string) error {
-	for _, name := range names {
-		if flags.Changed(name) {
-			return advice.Input(fmt.Errorf("--%s does not apply here: %s", name, why), "drop the flag")
-		}
 	}
 	return nil
 }

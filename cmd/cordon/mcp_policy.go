@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/spf13/pflag"
-
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/advice"
 	"github.com/cordon/cordon/internal/policy/load"
@@ -43,12 +41,6 @@ func loadServed(flags *load.Flags, root string) (cordon.Policy, error) {
 		return cordon.Policy{}, err
 	}
 	return loaded.Policy, nil
-}
-
-func hideFlags(flags *pflag.FlagSet, names ...string) {
-	for _, name := range names {
-		flags.Lookup(name).Hidden = true
-	}
 }
 
 // ownPath prefers the name that cordon was started by: a package manager's link outlasts an upgrade, and its target does not.

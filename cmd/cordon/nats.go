@@ -51,6 +51,9 @@ func (f *fleetFlags) given() bool {
 
 func (f *fleetFlags) connect(notify func(line string)) (*queue.Conn, error) {
 	options := f.options
+	if f.set.Changed("nats-ca") && options.CA == "" { // it would no longer insist on TLS
+		return nil, advice.Input(errors.New("--nats-ca is empty"), "give it a value, or drop the flag")
+	}
 	if options.URL == "" {
 		return nil, advice.Input(errors.New("no NATS server is named"), "add --nats nats://HOST:4222")
 	}

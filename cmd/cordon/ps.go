@@ -32,6 +32,7 @@ func psCommand() *cobra.Command {
 		Long:    "List your live runs, in every workspace, also those of batches and servers.",
 		Example: "  cordon ps\n  cordon ps --label nightly --json",
 		Args:    cobra.NoArgs,
+		PreRunE: refuseEmpty("label"),
 		RunE:    func(*cobra.Command, []string) error { return options.run() },
 	}
 	flags := command.Flags()

@@ -47,6 +47,7 @@ func repairCommand() *cobra.Command {
 			"  cordon repair --lang sql --task 'Revenue by month' --db shop.db --allow-table orders --model-command 'llm -m local'",
 		Args:                  cobra.NoArgs,
 		DisableFlagsInUseLine: true,
+		PreRunE:               refuseEmpty("test", "schema"),
 		RunE:                  func(command *cobra.Command, _ []string) error { return o.run(command.Context()) },
 	}
 	flags := command.Flags()

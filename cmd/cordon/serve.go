@@ -49,8 +49,9 @@ func serveCommand() *cobra.Command {
 		Example: "  cordon serve\n" +
 			"  CORDON_SERVE_TOKEN=$(openssl rand -hex 32) cordon serve --listen 127.0.0.1:8080 -j 16 --memory 1G\n" +
 			"  cordon serve --listen 0.0.0.0:8080 --no-auth --allow-client 10.1.0.0/16",
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return o.run(command.Flags()) },
+		Args:    cobra.NoArgs,
+		PreRunE: refuseEmpty("token-file", "allow-client", "tls-cert", "tls-key"),
+		RunE:    func(command *cobra.Command, _ []string) error { return o.run(command.Flags()) },
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
