@@ -97,8 +97,8 @@ class Get {
     }
 }
 `)
-		w.Host("javac Get.java").OK()
-		checkClient(w, "java -XX:TieredStopAtLevel=1 Get")
+		w.Host("javac -J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC Get.java").OK()
+		checkClient(w, "java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC Get")
 	})
 }
 

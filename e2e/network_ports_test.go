@@ -43,6 +43,7 @@ func TestNetworkAnAllowedNameOpensNothingElse(t *testing.T) {
 }
 
 func TestNetworkBadInput(t *testing.T) {
+	t.Parallel()
 	w := testenv.New(t)
 	for flag, says := range map[string]string{
 		"--allow-host=https://API.example.test/v1": "api.example.test",

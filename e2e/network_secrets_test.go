@@ -63,6 +63,7 @@ func TestNetworkRealValueIsNowhereInside(t *testing.T) {
 }
 
 func TestNetworkSecretHandedInByMistakeStopsTheRun(t *testing.T) {
+	t.Parallel()
 	w := testenv.New(t)
 	w.Setenv("KEY", dummyKey)
 	w.Setenv("COPY", dummyKey)
@@ -101,6 +102,7 @@ func TestNetworkSecretDoesNotFollowARedirect(t *testing.T) {
 }
 
 func TestMasking(t *testing.T) {
+	t.Parallel()
 	w := testenv.New(t)
 	w.Setenv("PLAIN", dummyKey)
 	w.Setenv("MY_TOKEN", dummyKey)
@@ -124,6 +126,7 @@ func TestMasking(t *testing.T) {
 }
 
 func TestMaskingCoversResultsAndStagedFiles(t *testing.T) {
+	t.Parallel()
 	w := testenv.New(t)
 	w.Setenv("MY_TOKEN", dummyKey) // a denial has it in lower case
 	out := w.Shell(`echo "$MY_TOKEN" | base64 > leak.txt; echo fine > fine.txt; getent hosts "$MY_TOKEN.example.test" || true`,

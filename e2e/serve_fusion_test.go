@@ -121,11 +121,7 @@ func TestRunCodePassesHumanEval(t *testing.T) {
 func TestServeStaysFlatUnderLoad(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "bash")
-	const clients = 128
-	rounds, each := 2, 1
-	if testenv.Large() {
-		rounds, each = 10, 8
-	}
+	clients, rounds, each := testenv.Size(32, 128), testenv.Size(2, 10), testenv.Size(1, 8)
 	s := startServe(testenv.New(t))
 	mounts := func() int { // those of other tests come and go in the same table
 		table := s.Read(fmt.Sprintf("/proc/%d/mountinfo", s.process.Process.Pid))
