@@ -50,12 +50,19 @@ func (r *runner) check(ctx context.Context) (err error) {
 	if err != nil || len(findings) == 0 {
 		return err
 	}
+	r.maskFindings(findings)
+	r.result.Findings = findings
+	return r.remember(findings)
+}
+
+func (r *runner) maskFindings(findings []Finding) {
 	for i := range findings {
 		f := &findings[i]
 		f.File, f.Message, f.Fix = r.masker.String(f.File), r.masker.String(f.Message), r.masker.String(f.Fix)
+		for j, name := range f.Chain {
+			f.Chain[j] = r.masker.String(name)
+		}
 	}
-	r.result.Findings = findings
-	return r.remember(findings)
 }
 
 // judge returns why the run may not start: by the check, or else by a second opinion.
@@ -88,7 +95,7 @@ func (r *runner) judge(ctx context.Context) ([]Finding, error) {
 			text = "(a compiled program, which is not shown)\n"
 		}
 		size += len(text)
-		r.checking.files = append(r.checking.files, opinion.File{Path: stage.Display(at.Root, name), Content: r.masker.String(text)})
+		r.checking.files = append(r.checking.files, opinion.File{Path: r.masker.String(stage.Display(at.Root, name)), Content: r.masker.String(text)})
 	}
 	return r.askAround(ctx, judged.Verdict.Findings), nil
 }
@@ -127,9 +134,7 @@ func (r *runner) askAround(ctx context.Context, found []Finding) []Finding {
 			Fix: "change what the command does, or ask the operator to override"}}
 	}
 	question := opinion.Question{Dir: r.spec.Dir, Files: append([]opinion.File{}, r.checking.files...), Findings: found, Refused: []string{}}
-	for i := range found {
-		found[i].Message, found[i].Fix = r.masker.String(found[i].Message), r.masker.String(found[i].Fix)
-	}
+	r.maskFindings(found)
 	for _, arg := range r.command.Args {
 		question.Args = append(question.Args, r.masker.String(arg))
 	}

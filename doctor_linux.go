@@ -27,29 +27,29 @@ func doctor(ctx context.Context) ([]Diagnosis, error) {
 	if err != nil {
 		return nil, err
 	}
-	findings := []Diagnosis{examineKernel(), examineSandbox(ctx, policy.IsolationNamespaces), examineLandlock(), examineIdentity(), examineState()}
-	findings = append(findings, examineLimits(cgroups)...)
+	all := []Diagnosis{examineKernel(), examineSandbox(ctx, policy.IsolationNamespaces), examineLandlock(), examineIdentity(), examineState()}
+	all = append(all, examineLimits(cgroups)...)
 	for _, backEnd := range []string{policy.IsolationGVisor, policy.IsolationLandlock} {
-		finding := examineSandbox(ctx, backEnd)
-		if finding.Status == statusFailed { // runs start without it
-			finding.Status = statusLimited
+		found := examineSandbox(ctx, backEnd)
+		if found.Status == statusFailed { // runs start without it
+			found.Status = statusLimited
 		}
-		finding.Name, finding.Detail = "isolation", backEnd+": "+finding.Detail
-		if finding.Fix == findings[1].Fix {
-			finding.Fix = ""
+		found.Name, found.Detail = "isolation", backEnd+": "+found.Detail
+		if found.Fix == all[1].Fix {
+			found.Fix = ""
 		}
-		findings = append(findings, finding)
+		all = append(all, found)
 	}
-	return findings, nil
+	return all, nil
 }
 
 func failure(name string, err error) Diagnosis {
-	finding := Diagnosis{Name: name, Status: statusFailed, Detail: err.Error()}
+	found := Diagnosis{Name: name, Status: statusFailed, Detail: err.Error()}
 	var advised *advice.Error
 	if errors.As(err, &advised) {
-		finding.Detail, finding.Fix = advised.Cause.Error(), advised.Hint
+		found.Detail, found.Fix = advised.Cause.Error(), advised.Hint
 	}
-	return finding
+	return found
 }
 
 func examineKernel() Diagnosis {
@@ -124,7 +124,7 @@ func examineLimits(cgroups sandbox.Cgroups) []Diagnosis {
 	case os.Geteuid() == 0:
 		fix = "start Cordon in a cgroup of its own: `systemd-run --scope -q -p Delegate=yes cordon run ...`"
 	}
-	var findings []Diagnosis
+	var all []Diagnosis
 	for _, limit := range []struct {
 		name    string
 		held    bool
@@ -135,10 +135,10 @@ func examineLimits(cgroups sandbox.Cgroups) []Diagnosis {
 		{"cpus", cgroups.CPUs, "runs are pinned to processors, so --cpus takes whole numbers only"},
 	} {
 		if limit.held {
-			findings = append(findings, Diagnosis{limit.name, statusOK, fmt.Sprintf("cgroup v%d", cgroups.Version), ""})
+			all = append(all, Diagnosis{limit.name, statusOK, fmt.Sprintf("cgroup v%d", cgroups.Version), ""})
 		} else {
-			findings = append(findings, Diagnosis{limit.name, statusLimited, limit.without, fix})
+			all = append(all, Diagnosis{limit.name, statusLimited, limit.without, fix})
 		}
 	}
-	return findings
+	return all
 }

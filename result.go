@@ -90,7 +90,7 @@ type Enforcement struct {
 
 // Denial is something that the program was refused.
 type Denial struct {
-	// Kind is "network", "secret", "path", "command" or "limit".
+	// Kind is "network", "secret", "path", "command", "check" or "limit". More may be added.
 	Kind   string `json:"kind"`
 	Target string `json:"target"`
 	Rule   string `json:"rule"`

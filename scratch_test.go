@@ -3,12 +3,14 @@
 package cordon_test
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/cordon/cordon"
+	"github.com/cordon/cordon/internal/testenv/need"
 )
 
 func inScratch(t *testing.T, p cordon.Policy, scratch cordon.Scratch, script string) *cordon.Result {
@@ -67,6 +69,21 @@ func TestScratchCacheChangesOnlyWhenKept(t *testing.T) {
 			"mkdir -p ~/.cache; cat ~/.cache/x; printf '"+step.write+"' > ~/.cache/x")
 		if string(result.Stdout) != step.saw {
 			t.Errorf("%+v: saw %q", step, result.Stdout)
+		}
+	}
+}
+
+func TestFindingsMaskASecretInAFilesName(t *testing.T) {
+	need.Tools(t, "python3")
+	const secret = "dummy_value_0123456789"
+	t.Setenv("PLANTED", secret)
+	scratch := &cordon.Scratch{Files: map[string]cordon.File{
+		"main.py": {Content: []byte("import " + secret)}, secret + ".py": {Content: []byte("eval('1')")},
+	}}
+	for masks, policy := range map[bool]cordon.Policy{false: {Check: true}, true: {Check: true, Mask: []string{"PLANTED"}}} {
+		result, err := cordon.Run(t.Context(), policy, cordon.Command{Args: []string{"python3", "main.py"}, Scratch: scratch})
+		if err != nil || len(result.Findings) == 0 || len(result.Findings[0].Chain) == 0 || strings.Contains(fmt.Sprintf("%#v", *result), secret) == masks {
+			t.Errorf("masking is %v, and: %+v, %v", masks, result, err)
 		}
 	}
 }

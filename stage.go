@@ -62,6 +62,8 @@ type Applied struct {
 	Held []Held `json:"held"`
 	// Conflicts lists the paths that the host changed too. If there are any, nothing landed.
 	Conflicts []string `json:"conflicts"`
+	// Notes are lines for a person about what was unusual.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Stages lists a workspace's stages, newest first. The workspace is found as for Policy.Workspace.

@@ -120,7 +120,7 @@ func appliedOf(a stage.Applied, err error) (*Applied, error) {
 	if err != nil {
 		return nil, stageError(err)
 	}
-	applied := &Applied{a.Stage, a.Added, a.Modified, a.Deleted, []Held{}, []string{}}
+	applied := &Applied{a.Stage, a.Added, a.Modified, a.Deleted, []Held{}, []string{}, a.Notes}
 	for _, held := range a.Held {
 		applied.Held = append(applied.Held, Held(held))
 	}
