@@ -45,7 +45,7 @@ func (s *Spooled) Drop(stateDir string) error {
 	if err != nil {
 		return fmt.Errorf("drop %s: %w", s.ID, err)
 	}
-	defer file.Close()
+	defer release(file)
 	event := audit.Event{Kind: audit.KindAlert, Op: OpDropped, Name: s.Rule, Class: s.Kind, Target: s.ID, Count: s.Count}
 	if err := audit.In(stateDir).Note(audit.Act{About: []string{s.Run}, Label: s.Label}, event); err != nil {
 		return err

@@ -64,7 +64,7 @@ func (l *lane) write(line spoolLine) {
 func (l *lane) close() *Spooled {
 	closed := l.open
 	if l.write(spoolLine{Count: closed.Count}); l.file != nil {
-		l.file.Close()
+		release(l.file)
 	}
 	l.open, l.file, closed.Notice = nil, nil, closed.finished()
 	return closed

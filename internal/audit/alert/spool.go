@@ -143,6 +143,13 @@ func take(path string) (*os.File, error) {
 	return file, nil
 }
 
+// release unlocks a spooled alert and closes it. Closing alone would leave the lock with any child that this
+// process is just starting, which has a copy of each descriptor until it executes.
+func release(file *os.File) {
+	_ = unix.Flock(int(file.Fd()), unix.LOCK_UN) // at worst it ends with the last copy
+	file.Close()
+}
+
 // deliver sends an alert and, once it is acknowledged, takes it out of the spool and into the record.
 // It reports false with no error if someone else has done so.
 func (r *Receiver) deliver(ctx context.Context, stateDir string, s *Spooled) (sent bool, err error) {
@@ -153,7 +160,7 @@ func (r *Receiver) deliver(ctx context.Context, stateDir string, s *Spooled) (se
 		} else if err != nil {
 			return false, refusal{err}
 		}
-		defer file.Close()
+		defer release(file)
 		if s, err = decodeSpooled(file, s.path); err != nil {
 			return false, refusal{err}
 		}

@@ -4,6 +4,7 @@ package alert
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -15,6 +16,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/cordon/cordon/internal/audit"
 	"github.com/cordon/cordon/internal/policy"
@@ -195,7 +198,7 @@ func TestACrashLosesNoGatheredSignal(t *testing.T) {
 	file := c.lanes["denial"].file
 	_, err = file.WriteString(`{"signal":{"ti`)
 	must(t, err)
-	must(t, file.Close()) // as the kernel would
+	release(file) // as the kernel would
 	if flushed := Flush(t.Context(), dir, FlushOptions{Getenv: os.Getenv}); flushed.Delivered != 1 || p.await(t, 0, 1)[0].Count != 3 {
 		t.Errorf("got %+v", flushed)
 	}
@@ -338,4 +341,19 @@ func TestABacklogGoesOnlyWhereItsVariablesPointed(t *testing.T) {
 			t.Errorf("%+v: with the same value, got %+v", rule, flushed)
 		}
 	}
+}
+
+func TestAChildThatIsBeingStartedKeepsNoAlertLocked(t *testing.T) {
+	t.Parallel()
+	var l lane
+	l.add(t.TempDir(), policy.Alert{}, Notice{}, Signal{})
+	inherited, err := unix.FcntlInt(l.file.Fd(), unix.F_DUPFD_CLOEXEC, 0) // as between fork and exec
+	must(t, err)
+	defer unix.Close(inherited)
+	if _, err := take(l.open.path); !errors.Is(err, errTaken) {
+		t.Fatalf("control: an open group gave %v", err)
+	}
+	file, err := take(l.close().path)
+	must(t, err)
+	release(file)
 }
