@@ -18,6 +18,7 @@ import (
 	"github.com/cordon/cordon/internal/advice"
 	"github.com/cordon/cordon/internal/egress/egresstest"
 	"github.com/cordon/cordon/internal/policy"
+	"github.com/cordon/cordon/internal/testenv/need"
 )
 
 func basic(pair string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte(pair)) }
@@ -209,10 +210,8 @@ func TestJavaOutsideEtcIsToldOfItsTrustStore(t *testing.T) {
 	equal(t, "options", r.variable("JAVA_TOOL_OPTIONS"), "-Djavax.net.ssl.trustStore="+javaStorePath)
 	env := r.Needs().AddTo([]string{"JAVA_TOOL_OPTIONS=-Xmx1g"})
 	equal(t, "with the operator's options", env[len(env)-1], "JAVA_TOOL_OPTIONS="+r.variable("JAVA_TOOL_OPTIONS")+" -Xmx1g")
-	if _, err := exec.LookPath("keytool"); err != nil {
-		t.Skip("keytool is not installed")
-	}
-	listing, err := exec.Command("keytool", "-list", "-v", "-storepass", "changeit", "-keystore", writeTemp(t, string(r.file(javaStorePath)))).CombinedOutput()
+	need.Tools(t, "keytool")
+	listing, err := exec.Command("keytool", "-J-XX:TieredStopAtLevel=1", "-list", "-v", "-storepass", "changeit", "-keystore", writeTemp(t, string(r.file(javaStorePath)))).CombinedOutput()
 	must(t, err)
 	equal(t, "keytool lists the run's authority", strings.Contains(string(listing), r.authority.root.Subject.CommonName), true)
 }

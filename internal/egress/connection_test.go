@@ -202,7 +202,7 @@ func TestSlowAndMalformedClientsAreCut(t *testing.T) {
 	p := withKey("api.example.test")
 	p.AllowHosts = []string{"www.example.test", "www.example.test:7000"}
 	r := start(t, p, func(r *rig) {
-		r.limits.handshake, r.limits.keepAlive, r.limits.idle = 150*time.Millisecond, 50*time.Millisecond, 100*time.Millisecond
+		r.limits.handshake, r.limits.idle = 150*time.Millisecond, 100*time.Millisecond
 	})
 	site := egresstest.Serve(t, "127.0.0.1:80", nil, egresstest.Hello())
 	egresstest.Listen(t, "127.0.0.1:7000", egresstest.Echo)
@@ -220,8 +220,14 @@ func TestSlowAndMalformedClientsAreCut(t *testing.T) {
 		r.exchange(c.address, c.text) // fails if the connection stays open
 	}
 	equal(t, "requests that arrived", len(site.Take()), 0)
-	contains(t, "reply before the idle connection is closed", r.exchange("www.example.test:80", head+"\r\n"), "hello")
 	eventually(t, "every connection is let go", func() bool { return r.connections.free.Load() == r.limits.connections })
+}
+
+func TestAConnectionIsCutWhenNoFurtherRequestComes(t *testing.T) {
+	r := start(t, allow("www.example.test"), func(r *rig) { r.limits.keepAlive = 50 * time.Millisecond })
+	egresstest.Serve(t, "127.0.0.1:80", nil, egresstest.Hello())
+	contains(t, "reply", r.exchange("www.example.test:80", "GET / HTTP/1.1\r\nHost: www.example.test\r\n\r\n"), "hello")
+	eventually(t, "the connection is let go", func() bool { return r.connections.free.Load() == r.limits.connections })
 }
 
 func TestTrafficOneWayKeepsARelayAlive(t *testing.T) {

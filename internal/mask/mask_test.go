@@ -9,12 +9,15 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
 	"time"
+
+	"github.com/cordon/cordon/internal/testenv/need"
 )
 
 const (
@@ -68,13 +71,15 @@ func TestWhatRealEncodersPrint(t *testing.T) {
 		`node -p 'new URLSearchParams({k: process.env.V}).toString()'`, `node -p 'JSON.stringify(process.env.V)'`,
 	} {
 		t.Run(script, func(t *testing.T) {
+			t.Parallel()
+			for _, tool := range []string{"base64", "basenc", "od", "python3", "node"} {
+				if slices.Contains(strings.Fields(script), tool) {
+					need.Tools(t, tool)
+				}
+			}
 			cmd := exec.Command("sh", "-c", script)
 			cmd.Env = append(os.Environ(), "V="+awkward, "LC_ALL=C.UTF-8")
 			out, err := cmd.Output()
-			var exit *exec.ExitError
-			if errors.As(err, &exit) && exit.ExitCode() >= 126 {
-				t.Skip("the encoder is not installed")
-			}
 			if got := m.String(string(out)); err != nil || len(out) < len(awkward) || len(got) > len(Marker)+12 {
 				t.Errorf("%q is masked as %q, %v", out, got, err)
 			}

@@ -86,9 +86,11 @@ func TestEveryLanguage(t *testing.T) {
 			for code, want := range c.others {
 				verdictOf(t, r, Job{Language: language.Name, Code: code, ExpectStdout: expected}, want)
 			}
-			if _, err := exec.LookPath(language.Syntax[0]); err != nil || language.Endings == nil {
+			// rustfmt is packaged apart from the compiler, and only the syntax check needs it.
+			if _, err := exec.LookPath("rustfmt"); language.Endings == nil || language.Name == "rust" && err != nil {
 				return
 			}
+			testenv.Need(t, language.Syntax[0])
 			for code, parses := range map[string]bool{c.echoes: true, c.echoes + "\n) (": false} {
 				if got, err := r.CheckSyntax(t.Context(), Job{Language: language.Name, Code: code}); err != nil || Succeeded(got) != parses {
 					t.Errorf("the syntax of %q: got %+v, %v", code, got, err)
