@@ -119,6 +119,22 @@ func TestGitIndexIsComparedByItsEntries(t *testing.T) {
 	})
 }
 
+func TestIndexNeverLandsWithoutGitsLock(t *testing.T) {
+	defer func(usual time.Duration) { indexLockPatience = usual }(indexLockPatience)
+	indexLockPatience = 0
+	f := newFixture(t, "git init -q --template=; mkdir -p a.git/docs")
+	f.run(true, "echo a > a; git add a; touch a.git/docs/index")
+	f.host("touch .git/index.lock a.git/docs/index.lock")
+	before := f.tree()
+	if _, err := f.store.Apply(f.workspace, "", ApplyOptions{}); err == nil || !strings.Contains(err.Error(), "remove .git/index.lock") {
+		t.Fatalf("got %v, want the lock named", err)
+	}
+	f.equal("host", f.tree(), before)
+	f.host("rm .git/index.lock")
+	f.apply(ApplyOptions{})
+	f.equal("control", f.host("git ls-files; test ! -L .git/index.lock"), "a")
+}
+
 func TestUndoKeepsObjectsThatLaterWorkNeeds(t *testing.T) {
 	f := newFixture(t, "git init -q .; echo a > a; git add .; git commit -qm one")
 	f.run(true, "echo 2 > a; git commit -qam two")
