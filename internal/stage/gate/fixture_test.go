@@ -27,6 +27,7 @@ type fixture struct {
 
 // prelude is what every script can call.
 const prelude = `set -eu
+umask 022
 put() { mkdir -p "$(dirname "$1")"; printf '%b\n' "${2-x}" > "$1"; }
 prog() { put "$1" '#!/bin/sh'; chmod +x "$1"; }
 commit() { git add -A 2>/dev/null; git commit -q --allow-empty -m "${1-work}"; }

@@ -91,6 +91,25 @@ func TestLinks(t *testing.T) {
 	})
 }
 
+func TestOpeningToOtherUsersIsHeld(t *testing.T) {
+	const repo, rule = "git init -q", ":shared-write"
+	runScenarios(t, []scenario{
+		{name: "narrowed", host: repo + "; mkdir -m 777 a", run: "chmod 700 .git; chmod 775 a", lands: ".git a"},
+		{name: "where no tool looks", host: "mkdir a; put b", run: "chmod g+w a; chmod 666 b; mkdir -m 777 c; put c/d", lands: "a b c c/d"},
+		{name: "umask 002", host: repo, run: "umask 002; git init -q a; put b; git add b"},
+		{name: "umask 000 in an open folder", host: "chmod 777 .", run: "umask 000; git init -q"},
+		{name: "git folder", host: repo, run: "chmod 777 .git; put a", held: ".git" + rule, lands: "a"},
+		{name: "git folder, for the group", host: repo, run: "chmod g+w .git", held: ".git" + rule},
+		{name: "any old folder", host: "mkdir a", run: "chmod 1777 a; put a/b", held: "a" + rule, lands: "a/b"},
+		{name: "new hooks folder", host: repo + "; rm -r .git/hooks", run: "mkdir -m 777 .git/hooks", held: ".git/hooks" + rule},
+		{name: "new hooksPath", host: repo + "; git config core.hooksPath h", run: "mkdir -m 777 h", held: "h" + rule},
+		{name: "new work tree", run: "mkdir -m 777 a; git init -q a", held: "a" + rule, lands: "-"},
+		{name: "files judged by content", host: repo + "; put package.json {}", run: "chmod 666 .git/config package.json", held: ".git/config" + rule + " package.json" + rule},
+		{name: "one entry, which hides no hook", host: repo + "; rm -r .git/hooks; git config core.hooksPath a/h; mkdir a", run: "prog a/h/x; chmod -R 777 a .git/objects",
+			held: ".git/objects" + rule + " a/h/x:git-hook a" + rule},
+	})
+}
+
 func TestProgramsOnPath(t *testing.T) {
 	path := func(f *fixture, in *Input) { in.Path = []string{"/usr/bin", f.host + "/bin", "tools", f.home + "/bin"} }
 	runScenarios(t, []scenario{

@@ -182,11 +182,13 @@ func weight(id ruleID) int {
 	r := &rules[id]
 	switch {
 	case r.apart:
-		return 4
+		return 6
 	case r.whole:
+		return 5
+	case id == sharedWrite: // accepting a mode must not release a hook that has it
 		return 3
 	}
-	return int(r.level)
+	return 2 * int(r.level)
 }
 
 func (n *node) yieldsTo(id ruleID) bool {

@@ -53,6 +53,7 @@ const (
 	linkIn
 	setuidBit
 	specialFile
+	sharedWrite
 	massDeletion
 	trackedFolder
 	unjudged
@@ -158,6 +159,7 @@ var rules = [ruleCount]rule{
 	linkIn:        {name: "link-in", level: Held, reason: "the link gives a second name to files that are held"},
 	setuidBit:     {name: "setuid", level: Held, reason: "it would run with its owner's or group's rights", apart: true},
 	specialFile:   {name: "special-file", level: Held, reason: "a FIFO, socket or device can hang or mislead what opens it", apart: true},
+	sharedWrite:   {name: "shared-write", level: Held, reason: "its mode lets other users of this machine plant files that your tools run"},
 	massDeletion:  {name: "mass-deletion", level: Held, reason: "a large share of the tracked files is deleted"},
 	trackedFolder: {name: "tracked-folder", level: Held, reason: "a whole tracked folder is deleted, and nobody reviews this apply"},
 	unjudged:      {name: "unjudged", level: Held, reason: "the gate could not tell whether it is safe"},

@@ -220,6 +220,7 @@ func (j *judge) judgeChange(n *node, s *scope) {
 	default:
 		j.mark(n, id, s.via)
 	}
+	j.judgeSharing(n, s)
 	if s.aliased {
 		return
 	}
