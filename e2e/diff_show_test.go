@@ -190,6 +190,20 @@ func TestDiffKeepsTheHostsSecretsOut(t *testing.T) {
 	}
 }
 
+// Sealing puts the tokens back, so a run can make them part of lines that the diff has as added.
+func TestDiffKeepsTokensOutOfLinesThatARunMoved(t *testing.T) {
+	w := repositoryWorld(t, nil)
+	w.Host(`git config url.https://canary-one@example.test/.insteadOf a:; git config tool.apikey canary-two; git config include.path more
+		git config z.a 1; git config z.b 2; git config -f .git/more http.extraheader canary-three`).OK()
+	w.Shell(`git config url.https://example.test/.pushInsteadOf b:; git config --remove-section tool
+		printf '[a]\nb\nc\nd\n[tool]\napikey =\n' >> .git/config; git config -f .git/more http.cookiefile own`).OK()
+	out := w.Cordon("diff").OK().Stdout
+	showsInOrder(t, out, "+url.https://***@example.test/.pushinsteadof = b:", "+tool.apikey = ***", "+http.cookiefile = own")
+	if strings.Contains(out, "canary") {
+		t.Errorf("a secret is shown:\n%s", out)
+	}
+}
+
 func TestDiffWorksWhileTheRunIsGoing(t *testing.T) {
 	w := repositoryWorld(t, nil)
 	run := w.Command(testenv.Binary, "run", "--", "sh", "-c", "echo early >> a; git commit -qam second; touch .envrc; echo ready; read line")

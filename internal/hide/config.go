@@ -90,6 +90,26 @@ func scrubConfig(data []byte) ([]byte, error) {
 	return out, nil
 }
 
+// Masks maps each value and subsection of a git config that a run is not shown whole to a form without its token.
+func Masks(config []byte) map[string]string {
+	masks := map[string]string{}
+	add := func(text, scrubbed string) {
+		if text == scrubbed {
+			return
+		}
+		masks[text] = "***"
+		if scrubbed == stripLogins(text) {
+			masks[text] = strings.Replace(scrubbed, "://", "://***@", 1)
+		}
+	}
+	entries, _ := gitfile.ParseConfig(config) // one that does not parse is hidden whole
+	for _, e := range entries {
+		add(e.Subsection, stripLogins(e.Subsection))
+		add(e.Value, scrubEntry(e, string(config[e.Start:e.End])).id.text)
+	}
+	return masks
+}
+
 // restoreConfig puts original's tokens back into what a program made of its stand-in. A token returns only to the
 // same key with the same scrubbed value, so a remote that now names another host does not get it.
 func restoreConfig(written, original []byte) []byte {

@@ -110,6 +110,9 @@ func (v Verdict) GitFolder(i int) string { return v.gitDirs[i] }
 // Whole reports whether the entry is a folder of installed dependencies, which is not read file by file.
 func (d Decision) Whole() bool { return rules[d.rule].whole }
 
+// IsGitInclude reports whether the entry is a file that git reads as config under some other name.
+func (d Decision) IsGitInclude() bool { return d.rule == gitInclude }
+
 // Units returns one decision for each entry at the given level, in the order of the changes.
 func (v Verdict) Units(level Level) []Decision {
 	var units []Decision

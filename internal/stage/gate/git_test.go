@@ -5,6 +5,7 @@ package gate
 import (
 	"bytes"
 	"os"
+	"strings"
 	"testing"
 )
 
@@ -224,4 +225,20 @@ func TestAcceptTakesANameAsItIsShown(t *testing.T) {
 		{name: "files", run: run, input: accept("app/[id]/AGENTS.md", "./{a}/node_modules/", "a[b/.envrc")},
 		{name: "folders", run: run, input: accept("app/[id]", "a[b"), held: "{a}/node_modules:dependencies"},
 	})
+}
+
+// A reason is printed, logged and handed to the agent, and a staged config has the user's tokens back in it.
+func TestReasonsKeepLoginsOut(t *testing.T) {
+	const section = "url.https://me:canary@example.test/"
+	f := newFixture(t, "git init -q; git config "+section+".insteadOf a:; git config credential.https://canary@example.test.helper ./h",
+		"git config "+section+".pushInsteadOf b:; put h")
+	held := f.judge(f.input()).Units(Held)
+	if len(held) != 2 {
+		t.Fatalf("control: held %+v", held)
+	}
+	for _, d := range held {
+		if strings.Contains(d.Reason, "canary") || !strings.Contains(d.Reason, "example.test") {
+			t.Errorf("reason %q", d.Reason)
+		}
+	}
 }

@@ -105,10 +105,10 @@ func compareGitConfig(oldData, newData []byte) finding {
 			case plainRemote(e) && !remotes[e.Subsection]:
 				added[e.Subsection] = true
 				if len(oldData) > 0 {
-					result = finding{gitRemote, shorten(e.Subsection) + " at " + shorten(withoutUser(e.Value))}
+					result = finding{gitRemote, shorten(withoutUser(e.Subsection)) + " at " + shorten(withoutUser(e.Value))}
 				}
 			case !harmless(e) || len(oldData) > 0 && fixedAtInit(e):
-				list = append(list, fact{gitConfig, e.Name(), strconv.FormatBool(e.NoValue) + e.Value})
+				list = append(list, fact{gitConfig, shownName(e), e.Name() + "\x00" + strconv.FormatBool(e.NoValue) + e.Value})
 			}
 		}
 		return list
@@ -119,11 +119,14 @@ func compareGitConfig(oldData, newData []byte) finding {
 	for _, e := range staged {
 		// With no upstream set, git pushes to origin.
 		if len(remotes) > 0 && (shape(e) == "branch.*.remote" && added[e.Value] || shape(e) == "remote.*.url" && added["origin"]) {
-			return finding{gitConfig, shorten(e.Name()) + " sends pushes to a new remote"}
+			return finding{gitConfig, shorten(shownName(e)) + " sends pushes to a new remote"}
 		}
 	}
 	return result
 }
+
+// shownName is an entry's name for a reason. A section can hold a login, as in [url "https://TOKEN@host/"].
+func shownName(e configEntry) string { return withoutUser(e.Name()) }
 
 // withoutUser keeps a token in an address out of a reason, which is printed and logged.
 func withoutUser(url string) string {

@@ -125,7 +125,7 @@ func (j *judge) readEntry(e configEntry, o origin) {
 	case r != nil:
 		bases = []*node{r.dir}
 	}
-	via := "by " + shorten(e.Name()) + " in " + j.display(o.file)
+	via := "by " + shorten(shownName(e)) + " in " + j.display(o.file)
 	switch {
 	case e.Value == "":
 	case name == "include.path" || name == "includeif.*.path":

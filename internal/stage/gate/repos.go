@@ -247,7 +247,7 @@ func (j *judge) dormant(dir *node, depth int) string {
 			return j.display(j.kid(dir, name)) + ": " + config.err.Error()
 		}
 		if i := slices.IndexFunc(config.entries, func(e configEntry) bool { return !harmless(e) && !plainRemote(e) && !ownWorkTree(e) }); i >= 0 {
-			return j.display(j.kid(dir, name)) + " sets " + shorten(config.entries[i].Name())
+			return j.display(j.kid(dir, name)) + " sets " + shorten(shownName(config.entries[i]))
 		}
 	}
 	for _, name := range []string{"commondir", "rebase-merge", "rebase-apply", "sequencer", "objects/info/alternates", "modules"} {

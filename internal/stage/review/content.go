@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"path"
 	"strings"
 	"syscall"
 
@@ -121,45 +120,4 @@ func (r *Review) loadSide(s *side, p string,
 	s.content = text.String()
 	r.budget = max(0, r.budget-lineCost*int64(min(strings.Count(s.content, "\n"), maxTextLines)))
 	return err
-}
-
-// isGitConfig reports whether a change is to a repository's config, which may hold the user's tokens.
-func (it item) isGitConfig() bool {
-	return it.gitDir != "" && strings.HasPrefix(strings.ToLower(path.Base(it.Path)), "config") && path.Dir(it.Path) == it.gitDir
-}
-
-// configListing returns a git config with one whole name on each line, so that its diff needs no context.
-func configListing(text string) string {
-	entries, err := gitfile.ParseConfig([]byte(text))
-	if err != nil {
-		return text
-	}
-	var out strings.Builder
-	for _, e := range entries {
-		if out.Len() > maxTextSize {
-			return text
-		}
-		out.WriteString(e.Name())
-		if !e.NoValue {
-			out.WriteString(" = " + strings.ReplaceAll(e.Value, "\n", `\n`))
-		}
-		out.WriteByte('\n')
-	}
-	return out.String()
-}
-
-// withoutCredentials masks a line that is taken out of the host's git config. Added lines are never
-// masked, or a command could hide behind the mask.
-func withoutCredentials(line string) string {
-	name, _, _ := strings.Cut(line, " = ")
-	for _, word := range []string{"extraheader", "pass", "token", "secret", "credential"} {
-		if strings.Contains(strings.ToLower(name), word) && name != line {
-			line = name + " = ***\n"
-		}
-	}
-	scheme, at := strings.Index(line, "://"), strings.LastIndexByte(line, '@')
-	if scheme >= 0 && at > scheme {
-		return line[:scheme] + "://***" + line[at:]
-	}
-	return line
 }

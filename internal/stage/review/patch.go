@@ -113,8 +113,7 @@ func (r *Review) writeFile(p *printer, it item, both pair, applies bool) {
 	readable := both.err == nil && !old.long() && !now.long() && (p.Text || !old.binary() && !now.binary())
 	switch {
 	case readable && it.isGitConfig():
-		text = newTextDiff(configListing(old.content), configListing(now.content), 0)
-		text.maskRemoved = true
+		text, both.err = newConfigDiff(old.content, now.content)
 	case readable:
 		text = newTextDiff(old.content, now.content, p.Context)
 	}
@@ -192,9 +191,9 @@ func quote(name string) string {
 }
 
 type textDiff struct {
-	a, b        []string
-	hunks       []hunk
-	maskRemoved bool
+	a, b  []string
+	hunks []hunk
+	mask  func(mark byte, line string) string // if set, gives what to print for a line
 }
 
 func newTextDiff(old, now string, context int) textDiff {
@@ -234,9 +233,10 @@ func (d textDiff) write(p *printer) {
 			case '+':
 				color = green
 			case '-':
-				if color = red; d.maskRemoved {
-					line = withoutCredentials(line)
-				}
+				color = red
+			}
+			if d.mask != nil {
+				line = d.mask(mark, line)
 			}
 			text, ended := strings.CutSuffix(line, "\n")
 			if !p.exact {
