@@ -14,7 +14,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/escape"
 	"github.com/cordon/cordon/internal/stage"
 )
@@ -69,11 +68,18 @@ func globsFrom(here stage.Place, globs []string) []string {
 	return resolved
 }
 
+// describeTotals sets git's own files apart, of which a commit writes several and a `git gc` deletes thousands.
 func describeTotals(t stage.Totals) string {
-	if t.Sum() == 0 {
-		return "nothing"
+	var parts []string
+	for i, count := range []int{t.Added - t.Git.Added, t.Modified - t.Git.Modified, t.Deleted - t.Git.Deleted} {
+		if count > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", count, []string{"added", "modified", "deleted"}[i]))
+		}
 	}
-	return describeCounts(cordon.Changes{Added: t.Added, Modified: t.Modified, Deleted: t.Deleted})
+	if count := t.Git.Sum(); count > 0 {
+		parts = append(parts, fmt.Sprintf("%d of git's own files", count))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "nothing")
 }
 
 // progressLine shows long work: on one line that is redrawn on a terminal, and else on a new line now and then.

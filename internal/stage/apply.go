@@ -198,7 +198,7 @@ func (a *applier) run() error {
 		return nil
 	}
 	if a.DryRun {
-		a.result.Totals = c.work.totalsLanding()
+		a.result.Totals = c.work.totalsLanding(a.workspace)
 		return nil
 	}
 	if len(c.work) > 0 {
@@ -212,7 +212,7 @@ func (a *applier) run() error {
 		} else if err != nil {
 			return err
 		}
-		a.result.Totals, a.work = c.work.totalsLanding(), c.work
+		a.result.Totals, a.work = c.work.totalsLanding(a.workspace), c.work
 	}
 	for _, e := range c.landing {
 		if a.source.exports() && !e.now.isDir() {
@@ -228,8 +228,8 @@ func (a *applier) run() error {
 	return markReviewed(a.source.dir, a.m.entries, false, a.staysHeld)
 }
 
-func (es entries) totalsLanding() Totals {
-	return slices.DeleteFunc(slices.Clone(es), func(e entry) bool { return e.void() }).totals()
+func (es entries) totalsLanding(workspace string) Totals {
+	return slices.DeleteFunc(slices.Clone(es), func(e entry) bool { return e.void() }).totals(workspace)
 }
 
 func (a *applier) checkPaths() error {

@@ -163,7 +163,7 @@ func TestPartialApplyCanBeGoneOnFrom(t *testing.T) {
 	bothWays(t, func(t *testing.T, overlay bool) {
 		f := newFixture(t, smallProject)
 		f.run(overlay, "mkdir -p n/m; echo 1 > n/m/one; echo 2 > n/m/two; rm -r d; echo 3 > a")
-		f.equal("landed", f.apply(ApplyOptions{Paths: []string{"n/*/one", f.workspace + "/d/sub"}}).Totals, Totals{1, 0, 1})
+		f.equal("landed", f.apply(ApplyOptions{Paths: []string{"n/*/one", f.workspace + "/d/sub"}}).Counts, Counts{1, 0, 1})
 		f.equal("staged", f.staged(), "modified a, deleted d/x, added n/m/two")
 		f.host("echo host > n/m/one")
 		f.run(overlay, "test ! -e d; cat n/m/one n/m/two a > all")
@@ -171,7 +171,7 @@ func TestPartialApplyCanBeGoneOnFrom(t *testing.T) {
 			t.Errorf("a path that matches nothing: %v", err)
 		}
 		before := f.tree()
-		f.equal("dry run", f.apply(ApplyOptions{DryRun: true}).Totals, Totals{2, 1, 1})
+		f.equal("dry run", f.apply(ApplyOptions{DryRun: true}).Counts, Counts{2, 1, 1})
 		f.equal("host after a dry run", f.tree(), before)
 		f.equal("what remains", f.apply(ApplyOptions{}).Stage, "")
 		f.equal("host", f.host("test ! -e d; xargs < all"), "host 2 3")

@@ -196,7 +196,7 @@ func (r *Run) adoptContent() error {
 
 // summarize fills in the parts of the header that follow from the entries alone.
 func (m *manifest) summarize() {
-	m.Totals, m.Removed = m.entries.totals(), nil
+	m.Totals, m.Removed = m.entries.totals(string(m.Workspace)), nil
 	for i := range m.entries {
 		if e := &m.entries[i]; e.base.present && !e.now.hasContent() {
 			if parent := m.entries.find(parentOf(e.path)); parent == nil || parent.now.isDir() {

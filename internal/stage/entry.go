@@ -150,34 +150,6 @@ func (es entries) implied(e *entry) bool {
 	return e.base.present != e.now.present && (e.base.isDir() || e.now.isDir()) && len(es.below(e.path)) > 0
 }
 
-// Totals counts changes as git does, by files. A folder counts only when it is empty, or its mode changed.
-type Totals struct {
-	Added    int `json:"added"`
-	Modified int `json:"modified"`
-	Deleted  int `json:"deleted"`
-}
-
-// Sum is the number of changes of any kind.
-func (t Totals) Sum() int { return t.Added + t.Modified + t.Deleted }
-
-func (es entries) totals() Totals {
-	var t Totals
-	for i := range es {
-		if es.implied(&es[i]) {
-			continue
-		}
-		switch es[i].op() {
-		case gate.Added:
-			t.Added++
-		case gate.Modified:
-			t.Modified++
-		case gate.Deleted:
-			t.Deleted++
-		}
-	}
-	return t
-}
-
 // parentOf is path.Dir for a path that is known to be clean and absolute.
 func parentOf(p string) string { return p[:max(strings.LastIndexByte(p, '/'), 1)] }
 

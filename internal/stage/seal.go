@@ -116,7 +116,7 @@ func (r *Run) seal(s *scanner) (Sealed, error) {
 	if err != nil {
 		return Sealed{}, err
 	}
-	sealed := Sealed{Totals: s.own.totals(), Notes: plan.Notes}
+	sealed := Sealed{Totals: s.own.totals(string(r.info.Workspace)), Notes: plan.Notes}
 	if len(plan.entries) == 0 {
 		return sealed, nil
 	}

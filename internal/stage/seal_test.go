@@ -61,8 +61,19 @@ func TestWhatIsStaged(t *testing.T) {
 
 func TestRunCountsOnlyItsOwnChanges(t *testing.T) {
 	f := newFixture(t, smallProject)
-	f.equal("first", f.run(true, "mkdir n; touch n/1 n/2; rm -r d").Totals, Totals{2, 0, 2})
-	f.equal("second", f.run(true, "echo 1 > n/1; rm n/2").Totals, Totals{0, 1, 1})
+	f.equal("first", f.run(true, "mkdir n; touch n/1 n/2; rm -r d").Counts, Counts{2, 0, 2})
+	f.equal("second", f.run(true, "echo 1 > n/1; rm n/2").Counts, Counts{0, 1, 1})
+}
+
+func TestGitsOwnFilesAreCountedApart(t *testing.T) {
+	f := newFixture(t, "mkdir -p .git/objects/ab .git/hooks a.git; touch .git/objects/ab/1 .git/objects/ab/2 .git/HEAD")
+	sealed := f.run(false, "rm -r .git/objects/ab; echo x > .git/HEAD; touch .git/config .git/hooks/x a.git/x .gitignore")
+	want := Totals{Counts{4, 1, 2}, Counts{0, 1, 2}}
+	f.equal("the run", sealed.Totals, want)
+	listed, err := f.store.Pick(f.workspace, "")
+	check(t, err)
+	f.equal("the stage", listed.Totals, want)
+	f.equal("the apply", f.apply(ApplyOptions{Accept: []string{".git"}}).Totals, want)
 }
 
 func TestUnchangedRunReadsOnlyTheHeaderAndWritesNothing(t *testing.T) {
@@ -143,7 +154,7 @@ func TestSecretsAreHeld(t *testing.T) {
 
 func TestBytecodeIsNeverStagedButGoesWithItsFolder(t *testing.T) {
 	f := newFixture(t, "mkdir -p p/__pycache__ q; touch p/m.py p/__pycache__/m.pyc")
-	f.equal("totals", f.run(true, "mkdir q/__pycache__; touch q/__pycache__/m.pyc; rm -r p").Totals, Totals{Deleted: 1})
+	f.equal("totals", f.run(true, "mkdir q/__pycache__; touch q/__pycache__/m.pyc; rm -r p").Counts, Counts{Deleted: 1})
 	f.equal("conflicts", conflictPaths(f.apply(ApplyOptions{})), "[]")
 	f.equal("host", f.host("find . -mindepth 1"), "./q")
 }

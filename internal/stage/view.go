@@ -201,7 +201,7 @@ func (v *View) open(s *Store, picked Summary) (err error) {
 	if v.Verdict, err = judge(v.m, v.trees, func(in *gate.Input) { v.Changes = in.Changes }); err != nil {
 		return err
 	}
-	v.m.Totals, v.m.Held = v.m.entries.totals(), heldRecords(v.Verdict)
+	v.m.Totals, v.m.Held = v.m.entries.totals(string(v.m.Workspace)), heldRecords(v.Verdict)
 	v.Summary, v.Roots = v.m.summary(), v.m.Roots
 	v.Running = v.live
 	return nil
