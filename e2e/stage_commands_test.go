@@ -64,6 +64,17 @@ func TestRunsGoOnFromTheStageUntilItIsApplied(t *testing.T) {
 	w.Host("cd $CORDON_STATE_DIR; find . -mindepth 2 ! -path './cache/*' ! -path './log/*'").Prints("")
 }
 
+func TestApplySaysThatAStageHoldsOnlyRefusals(t *testing.T) {
+	t.Parallel()
+	w := testenv.New(t)
+	w.Shell("rm x", "--check").Exits(125)
+	if out := w.Cordon("apply").OK().Says("nothing to apply", "refused runs (1)"); strings.Count(out.Stderr, "\n") != 1 {
+		t.Errorf("want one line: %s", out)
+	}
+	w.Shell("mkdir -p .git/objects; touch a .git/objects/1 .git/objects/2").OK()
+	w.Cordon("apply").OK().Says("applied 1 added, 2 of git's own files")
+}
+
 func TestWritableFoldersFollowTheStage(t *testing.T) {
 	t.Parallel()
 	w := testenv.New(t)

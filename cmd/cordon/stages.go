@@ -158,6 +158,9 @@ func (l *landing) report(result stage.Applied, done, would string) error {
 	for _, note := range result.Notes {
 		say("%s", note)
 	}
+	if result.Empty {
+		return nil
+	}
 	for _, conflict := range result.Conflicts {
 		say("conflict: %s: %s", escape.Name(conflict.Path), conflict.Reason)
 	}

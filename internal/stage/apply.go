@@ -69,6 +69,8 @@ type Applied struct {
 	Exported []string `json:"exported,omitempty"`
 	// Notes are lines for the user, safe to print.
 	Notes []string `json:"notes,omitempty"`
+	// Empty says that the stage had no changes to begin with. One of the Notes says why it exists.
+	Empty bool `json:"-"`
 }
 
 // NothingApplied is the result of an apply with no work.
@@ -181,6 +183,9 @@ func (a *applier) selected(p string) bool {
 func (a *applier) run() error {
 	if err := a.checkPaths(); err != nil {
 		return err
+	}
+	if len(a.m.entries) == 0 && a.source.kind == fromStage && !a.Unattended {
+		return a.noteEmpty()
 	}
 	if err := a.openFolders(); err != nil {
 		return err

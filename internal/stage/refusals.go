@@ -90,6 +90,17 @@ func checkUnlocked(stageDir string) error {
 	return err
 }
 
+// noteEmpty explains a stage that was made, or kept, for its refusals alone.
+func (a *applier) noteEmpty() error {
+	refusals, err := readRefusals(a.source.dir)
+	note := "nothing to apply: stage " + a.m.Name + " has no changes"
+	if len(refusals) > 0 {
+		note += fmt.Sprintf(", and only remembers refused runs (%d)", len(refusals))
+	}
+	a.result.Empty, a.result.Notes = true, append(a.result.Notes, note+"; `cordon discard` drops it")
+	return err
+}
+
 // Refusals returns those of the stage that the run goes on from.
 func (r *Run) Refusals() (Refusals, error) {
 	if r.stage == nil {
