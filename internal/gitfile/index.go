@@ -30,7 +30,6 @@ const (
 
 // Modes of entries that are not plain files.
 const (
-	ModeTree    = 0o040000 // a folder left out of a sparse index
 	ModeSymlink = 0o120000
 	ModeGitlink = 0o160000 // a submodule
 )

@@ -29,11 +29,6 @@ func openPath(dirfd int, path string, flags int) (int, error) {
 	}
 }
 
-// absent reports whether an error means that there is nothing of the wanted kind at a path.
-func absent(err error) bool {
-	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
-}
-
 // list calls visit with the name and DT_ type of each entry until it returns false, and reports whether it saw them all.
 // The name is valid only during the call, and visit must not use buf.
 func list(fd int, buf []byte, visit func(name string, kind uint8) bool) (complete bool, err error) {

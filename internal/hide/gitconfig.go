@@ -16,6 +16,7 @@ import (
 	"github.com/cordon/cordon/internal/escape"
 	"github.com/cordon/cordon/internal/gitfile"
 	"github.com/cordon/cordon/internal/paths"
+	"github.com/cordon/cordon/internal/safefs"
 )
 
 // maxGitFolders bounds the folders visited for the configs of submodules and worktrees, and the files that they include.
@@ -79,7 +80,7 @@ func (s *configSearch) gitFoldersIn(dir string) {
 		}
 		return len(folders) <= maxGitFolders
 	})
-	s.found.CutShort = s.found.CutShort || err != nil && !absent(err)
+	s.found.CutShort = s.found.CutShort || err != nil && !safefs.Absent(err)
 	for _, folder := range folders {
 		if kindOf(unix.AT_FDCWD, folder+"/HEAD") == unix.DT_REG || kindOf(unix.AT_FDCWD, folder+"/config") == unix.DT_REG {
 			s.gitFolder(folder)
@@ -95,7 +96,7 @@ func (s *configSearch) config(abs, gitDir string) {
 		return
 	}
 	data, mode, err := s.read(abs, gitfile.MaxConfigSize)
-	if absent(err) {
+	if safefs.Absent(err) {
 		return
 	}
 	var scrubbed []byte

@@ -15,6 +15,7 @@ import (
 	"github.com/cordon/cordon/internal/escape"
 	"github.com/cordon/cordon/internal/gitfile"
 	"github.com/cordon/cordon/internal/paths"
+	"github.com/cordon/cordon/internal/safefs"
 )
 
 // markIndexes keeps git from taking a hidden file for a deleted one: each index that tracks
@@ -45,7 +46,7 @@ func (f *finder) markIndexes() {
 		if shown.Covers(index) {
 			continue
 		}
-		if err := f.markIndex(index, wanted[index]); err != nil && !absent(err) {
+		if err := f.markIndex(index, wanted[index]); err != nil && !safefs.Absent(err) {
 			f.found.Notes = append(f.found.Notes, fmt.Sprintf("git may take hidden files for deleted ones: %s: %s",
 				escape.Name(index), escape.Line(err.Error())))
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/cordon/cordon/internal/advice"
 	"github.com/cordon/cordon/internal/escape"
 	"github.com/cordon/cordon/internal/paths"
+	"github.com/cordon/cordon/internal/safefs"
 )
 
 // A glob knows where it can match, so that the walk leaves out the rest.
@@ -78,7 +79,7 @@ func (f *finder) walkGlobs(dir string, globs []glob, buf []byte) error {
 	switch {
 	case errors.Is(err, unix.EACCES) && dir != f.Root:
 		f.hide(dir, true) // a match may be in there, and its owner could open the folder from inside
-	case err != nil && !absent(err):
+	case err != nil && !safefs.Absent(err):
 		return advice.Hint(fmt.Errorf("search %s for files to hide: %w", escape.Name(dir), err),
 			"start the glob with a folder, as in 'config/**/*.key', so that the search leaves this one out")
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/internal/safefs"
 )
 
 // The search for default names counts work, not time, so that the same tree always gives the same answer.
@@ -78,7 +80,7 @@ func (s *search) folder(dir string) {
 	s.budget -= folderCost
 	fd, err := openPath(unix.AT_FDCWD, dir, unix.O_DIRECTORY)
 	if err != nil {
-		s.found.CutShort = s.found.CutShort || !absent(err)
+		s.found.CutShort = s.found.CutShort || !safefs.Absent(err)
 		s.checkOwner(dir)
 		return
 	}
@@ -146,7 +148,7 @@ func (s *search) looksSecret(dirfd int, name string, decide look) bool {
 	s.budget -= lookCost
 	fd, err := openPath(dirfd, name, 0)
 	if err != nil {
-		return !absent(err) // the program could give itself the right to read its owner's file
+		return !safefs.Absent(err) // the program could give itself the right to read its owner's file
 	}
 	defer unix.Close(fd)
 	if s.lookBuf == nil {

@@ -302,7 +302,9 @@ func (j *journal) shrinkSource(m *manifest) (err error) {
 		if err := c.prune(edits, remove); err != nil {
 			return err
 		}
-		c.rejudge()
+		for _, note := range c.rejudge() {
+			j.store.notify("%s", note)
+		}
 	}
 	return rest.write(file)
 }
