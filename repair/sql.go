@@ -135,13 +135,32 @@ func (a *attempt) query(ctx context.Context) error {
 // objects keeps the order of the columns and the digits of the numbers.
 func (s *sqlAnswer) objects() []byte {
 	var rows []string
+	names := distinct(s.Columns)
 	for _, row := range s.Rows {
 		var pairs []string
 		for i, value := range row[:min(len(row), len(s.Columns))] {
-			column, _ := json.Marshal(s.Columns[i])
+			column, _ := json.Marshal(names[i])
 			pairs = append(pairs, string(column)+":"+string(value))
 		}
 		rows = append(rows, "{"+strings.Join(pairs, ",")+"}")
 	}
 	return []byte("[" + strings.Join(rows, ",\n") + "]\n")
+}
+
+// distinct numbers the columns whose name is taken, since a reader of JSON keeps one value for each key.
+func distinct(columns []string) []string {
+	taken, seen := map[string]bool{}, map[string]int{}
+	for _, column := range columns {
+		taken[column] = true
+	}
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		name := column
+		for repeat := seen[column] > 0; repeat && taken[name]; {
+			seen[column]++
+			name = column + "_" + strconv.Itoa(seen[column])
+		}
+		names[i], taken[name], seen[column] = name, true, max(seen[column], 1)
+	}
+	return names
 }
