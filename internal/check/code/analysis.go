@@ -59,7 +59,7 @@ func (a *analysis) exceed(limit string) {
 }
 
 func (a *analysis) run() {
-	a.changed = !a.rules.SyntaxOnly
+	a.changed = true
 	for pass := 0; a.changed && a.exceeded == ""; pass++ {
 		if pass == maxPasses {
 			a.exceed(fmt.Sprintf("a name is passed on through more than %d aliases", maxPasses))

@@ -58,7 +58,7 @@ type Program struct {
 	FS fs.FS
 	// Dir is the folder in FS where the program would start. Empty means the top.
 	Dir string
-	// Findings are what Named or Tree already had to refuse. Check returns them with its own.
+	// Findings are what Named or Tree already had to refuse. CheckEach returns them with its own.
 	Findings []verdict.Finding
 }
 
@@ -71,13 +71,4 @@ type Checker struct {
 	Rules Rules
 	// Python is needed for Python code only.
 	Python RunPython
-}
-
-// Check returns the reasons to refuse a program, in order of place. An error means that it could not be judged.
-func (c Checker) Check(ctx context.Context, p Program) ([]verdict.Finding, error) {
-	all, err := c.CheckEach(ctx, []Program{p})
-	if err != nil {
-		return nil, err
-	}
-	return all[0], nil
 }

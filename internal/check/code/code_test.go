@@ -28,6 +28,14 @@ func checker(t testing.TB, rules Rules) Checker {
 	return Checker{Rules: rules, Python: hostPython}
 }
 
+func (c Checker) check(ctx context.Context, p Program) ([]verdict.Finding, error) {
+	all, err := c.CheckEach(ctx, []Program{p})
+	if err != nil {
+		return nil, err
+	}
+	return all[0], nil
+}
+
 func inline(lang Lang, text string) Program {
 	return Program{Sources: []Source{{Lang: lang, Text: []byte(text)}}}
 }
@@ -100,13 +108,11 @@ func TestRules(t *testing.T) {
 	expect(t, Rules{Calls: []string{"os/exec.Command"}}, Go, []example{{"package a\nimport \"os/exec\"\nvar _ = exec.Command(``)", ""}})
 	expect(t, Rules{NoDefaultImports: true, Imports: []string{"math"}}, Python, []example{{"import math\nimport json", "import 2:1"}})
 	expect(t, Rules{Imports: []string{"*"}}, Python, []example{{"import anything, requests\nrequests.get(u)", "connect 2:1"}})
-	expect(t, Rules{SyntaxOnly: true}, Python, []example{{"import socket\neval(x)", ""}, {"def f(:", "syntax 1:7"}})
-	expect(t, Rules{SyntaxOnly: true}, TypeScript, []example{{"eval(x as string)", ""}, {"let a: = 1", "syntax 1:8"}})
 }
 
 func TestMessagesNameTheCallAndAWayOut(t *testing.T) {
 	t.Parallel()
-	findings, err := checker(t, Rules{}).Check(t.Context(), inline(Python, "from shutil import rmtree as wipe\nwipe('a')\nmap(wipe, b)"))
+	findings, err := checker(t, Rules{}).check(t.Context(), inline(Python, "from shutil import rmtree as wipe\nwipe('a')\nmap(wipe, b)"))
 	if err != nil || len(findings) != 2 {
 		t.Fatal(findings, err)
 	}
@@ -163,7 +169,7 @@ func TestLimits(t *testing.T) {
 
 func TestManyFindingsDoNotCrowdOutTheVerdict(t *testing.T) {
 	t.Parallel()
-	findings, err := checker(t, Rules{}).Check(t.Context(), inline(JavaScript, strings.Repeat("eval(a);", 5000)))
+	findings, err := checker(t, Rules{}).check(t.Context(), inline(JavaScript, strings.Repeat("eval(a);", 10*maxNotes)))
 	if err != nil || len(findings) != maxNotes {
 		t.Errorf("%d findings, %v", len(findings), err)
 	}

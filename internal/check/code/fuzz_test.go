@@ -54,7 +54,7 @@ func FuzzPythonAnswer(f *testing.F) {
 	f.Add("os\nimport 1 0 os\ncopy\nbind 0 0 a\nstar\nscope 0 0 comprehension\nname 9 9 a\nmember 1 1 remove\ncall 1 1 0\nwalrus 0 0 b\nendscope\nend\n")
 	f.Fuzz(func(t *testing.T, answer string) {
 		c := Checker{Python: func(context.Context, []string, []byte) ([]byte, error) { return []byte(answer), nil }}
-		if _, err := c.Check(t.Context(), inline(Python, "x")); err == nil && !strings.HasSuffix(answer, "\n") {
+		if _, err := c.check(t.Context(), inline(Python, "x")); err == nil && !strings.HasSuffix(answer, "\n") {
 			t.Error("an answer that was cut short passed")
 		}
 	})

@@ -141,7 +141,7 @@ func (f *files) compiledModule(stem string) string {
 
 // foresee reads the local modules that a unit seems to import, so that they are parsed along with it.
 func (a *analysis) foresee(u *unit) {
-	if a.files.fsys == nil || a.rules.SyntaxOnly {
+	if a.files.fsys == nil {
 		return
 	}
 	for _, name := range python.GuessImports(u.text) {

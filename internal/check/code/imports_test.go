@@ -116,7 +116,7 @@ func TestALongChainTakesOneInterpreter(t *testing.T) {
 		calls.Add(1)
 		return hostPython(ctx, args, stdin)
 	}
-	findings, err := c.Check(t.Context(), Program{FS: chainOfModules(200, 0), Sources: []Source{{Name: "p0/m0.py"}}})
+	findings, err := c.check(t.Context(), Program{FS: chainOfModules(200, 0), Sources: []Source{{Name: "p0/m0.py"}}})
 	if err != nil || len(findings) != 1 || len(findings[0].Chain) != 200 || calls.Load() != 1 {
 		t.Errorf("%d calls: %v, %v", calls.Load(), findings, err)
 	}
@@ -134,7 +134,7 @@ func BenchmarkPythonTree(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		if findings, err := c.Check(b.Context(), program); err != nil || len(findings) != 1 {
+		if findings, err := c.check(b.Context(), program); err != nil || len(findings) != 1 {
 			b.Fatal(findings, err)
 		}
 	}

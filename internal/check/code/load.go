@@ -30,7 +30,8 @@ const (
 // python.GuessImports did not foresee.
 const maxRounds = 16
 
-// CheckEach is Check for many programs, whose Python is parsed together.
+// CheckEach returns the reasons to refuse each program, in order of place. Their Python is parsed together.
+// An error means that they could not be judged.
 func (c Checker) CheckEach(ctx context.Context, programs []Program) ([][]verdict.Finding, error) {
 	open := make([]*analysis, len(programs))
 	for i, program := range programs {
@@ -209,7 +210,7 @@ func (a *analysis) add(u *unit, text []byte) *unit {
 	case u.lang == Go:
 		u.parsed(golang.Parse(u.text))
 	default:
-		file, rejection, err := javascript.Parse(a.ctx, u.name, u.text, u.lang == TypeScript, a.rules.SyntaxOnly)
+		file, rejection, err := javascript.Parse(a.ctx, u.name, u.text, u.lang == TypeScript)
 		u.parsed(file, rejection)
 		a.err = err
 	}

@@ -148,7 +148,7 @@ func TestABrokenInterpreterAllowsNothing(t *testing.T) {
 	t.Parallel()
 	for _, output := range []string{"", "\n", "\nother\n", "\nescape\nend\n", "\nend\nend\n", "\nhello\nend\n"} {
 		c := Checker{Python: func(context.Context, []string, []byte) ([]byte, error) { return []byte(output), nil }}
-		if _, err := c.Check(t.Context(), inline(Python, "x")); err == nil {
+		if _, err := c.check(t.Context(), inline(Python, "x")); err == nil {
 			t.Errorf("%q passed for an answer", output)
 		}
 	}

@@ -17,8 +17,6 @@ type Rules struct {
 	// Calls are allowed whatever they do. Each is a name as findings spell it ("os.getenv", "os/exec.Command"),
 	// or a whole kind: one of Effects. The modules that hold them may be imported.
 	Calls []string
-	// SyntaxOnly reports only code that does not parse or is past a limit, and follows no imports.
-	SyntaxOnly bool
 }
 
 // Effects lists the kinds of call that are refused. A finding's rule is the language, a dot, and one of these

@@ -67,12 +67,6 @@ func serve(loader string) error {
 	return json.NewEncoder(os.Stdout).Encode(strip(source, api.Loader(number)))
 }
 
-// isCheap reports whether a source is too small to cost much, whatever it means. A level of depth takes an
-// operator, and each guess that doubles TypeScript's time takes a question mark.
-func isCheap(source []byte, typed bool) bool {
-	return len(source) <= 16<<10 && countOperators(source) <= 1000 && (!typed || bytes.Count(source, []byte("?")) <= 4)
-}
-
 func stripInChild(ctx context.Context, source []byte, loader api.Loader) (result stripped, err error) {
 	var complaint bytes.Buffer
 	child := exec.CommandContext(ctx, executable)

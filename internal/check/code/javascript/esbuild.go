@@ -63,20 +63,22 @@ func reject(message api.Message) *flow.Rejection {
 }
 
 // With no child to stop, a parse that runs on is abandoned, and only a few may be left running before no more
-// are started. checkLimits refuses the plain forms of it.
+// are started. weigh refuses the known causes of that.
 const (
-	patience      = 20 * time.Second
+	patience      = 10 * time.Second
 	mostAbandoned = 2
 )
 
 var abandoned atomic.Int32
 
 func stripWithinBounds(ctx context.Context, source []byte, loader api.Loader, typed bool) (stripped, error) {
-	switch {
-	case isCheap(source, typed):
+	switch cheap, tooCostly := weigh(source, typed); {
+	case cheap:
 		return strip(source, loader), nil
 	case executable != "":
 		return stripInChild(ctx, source, loader)
+	case tooCostly != nil:
+		return stripped{Rejection: tooCostly}, nil
 	case abandoned.Load() >= mostAbandoned:
 		return stripped{}, errors.New("the JavaScript parser is still busy with code that it gave up on; try again later, or restart this process")
 	}

@@ -17,8 +17,8 @@ import (
 // lineBreaks are the characters that end a line of JavaScript.
 const lineBreaks = "\r\n\u2028\u2029"
 
-// Parse parses a source. Its name tells whether it may hold JSX. With syntaxOnly, the File is empty.
-func Parse(ctx context.Context, name string, source []byte, typed, syntaxOnly bool) (*flow.File, *flow.Rejection, error) {
+// Parse parses a source. Its name tells whether it may hold JSX.
+func Parse(ctx context.Context, name string, source []byte, typed bool) (*flow.File, *flow.Rejection, error) {
 	if rejection := checkLimits(source, typed); rejection != nil {
 		return nil, rejection, nil
 	}
@@ -32,8 +32,6 @@ func Parse(ctx context.Context, name string, source []byte, typed, syntaxOnly bo
 		return nil, nil, err
 	case result.Rejection != nil:
 		return nil, result.Rejection, nil
-	case syntaxOnly:
-		return &flow.File{}, nil, nil
 	}
 
 	places := &sourceMap{source: source, output: result.Code, encoded: result.Map}
