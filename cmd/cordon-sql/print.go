@@ -79,10 +79,7 @@ func printCSV(to io.Writer, result *sqlcheck.Result) error {
 	file, _ := to.(*os.File)
 	onTerminal := file != nil && term.IsTerminal(int(file.Fd()))
 	lines := cells(result, "", func(text string) string {
-		// A spreadsheet would take such text for a formula.
-		if start := strings.TrimLeft(text, " \t\r\n"); start != "" && strings.ContainsAny(start[:1], "=+-@") {
-			text = "'" + text
-		}
+		text = escape.Cell(text)
 		if onTerminal {
 			return escape.Line(text)
 		}

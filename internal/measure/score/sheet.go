@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/cordon/cordon/internal/advice"
+	"github.com/cordon/cordon/internal/escape"
 )
 
 // headerWithin is how far down the header may stand, below titles and notes.
@@ -76,10 +77,7 @@ func newCSV(text []byte, comma rune) *csv.Reader {
 func cleaned(cells []string) []string {
 	for i, cell := range cells {
 		cell = strings.TrimFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' || r == '\x1a' })
-		if rest, guarded := strings.CutPrefix(cell, "'"); guarded && looksLikeFormula(rest) {
-			cell = rest
-		}
-		cells[i] = cell
+		cells[i] = escape.FromCell(cell)
 	}
 	return cells
 }
@@ -129,9 +127,4 @@ func (s *sheet) check(r row, raw []byte) error {
 		return advice.Input(fmt.Errorf("it has %d cells, and the header %d", len(r.cells), len(s.header.cells)), "put text that holds a %q in quotes", s.comma)
 	}
 	return nil
-}
-
-// looksLikeFormula reports whether a spreadsheet would compute a cell, or would drop its first character.
-func looksLikeFormula(cell string) bool {
-	return strings.IndexAny(strings.TrimLeftFunc(cell, unicode.IsSpace), "=+-@'＝＋－＠") == 0
 }

@@ -110,12 +110,7 @@ func visible(text string) string {
 }
 
 // asText keeps a spreadsheet from computing a cell.
-func asText(text string) string {
-	if text = visible(text); looksLikeFormula(text) {
-		return "'" + text
-	}
-	return text
-}
+func asText(text string) string { return escape.Cell(visible(text)) }
 
 func (c *Card) csv() (string, error) {
 	rows := [][]string{{"subject", "control", "level", "evidence", "next", "weight", "points", "score", "max", "coverage"}}

@@ -92,8 +92,8 @@ func writeCSV(w io.Writer, records [][]any) error {
 		var cells []string
 		for _, value := range record {
 			cell := escape.Line(fmt.Sprint(value))
-			if text, isText := value.(string); isText && strings.IndexAny(strings.TrimLeft(text, " \t"), "=+-@") == 0 {
-				cell = "'" + cell // or a spreadsheet would take it for a formula
+			if _, isText := value.(string); isText {
+				cell = escape.Cell(cell)
 			}
 			cells = append(cells, cell)
 		}
