@@ -89,11 +89,18 @@ func (o *options) withFlags(do func(context.Context, string) error, command *cob
 		if err != nil {
 			return err
 		}
-		slow := time.AfterFunc(5*time.Second, func() { o.say("still working; the database has %v", o.policy.Timeout) })
+		slow := time.AfterFunc(5*time.Second, func() { o.say("%s", o.stillWorking()) })
 		defer slow.Stop()
 		return do(command.Context(), sql)
 	}
 	return command
+}
+
+func (o *options) stillWorking() string {
+	if o.policy.Database == "" {
+		return "still parsing the statement"
+	}
+	return fmt.Sprintf("still working; the database has %v", o.policy.Timeout)
 }
 
 // prepare completes the policy, and returns the input.

@@ -51,6 +51,10 @@ func TestCommands(t *testing.T) {
 		{check + "SELECT 1", "", 2, "", "one argument"},
 		{"query --dialect sqlite -", "", 2, "", "needs a database"},
 		{query + "--format xml -", "", 2, "", "use table, csv or json"},
+		{query + "--csv --json VALUES(1)", "", 2, "", "[csv json]"},
+		{query + "--format csv --json VALUES(1)", "", 2, "", "[format json]"},
+		{query + "--json -", "SELECT 1 AS a, 2 AS a", 0,
+			`{"version":1,"verdict":"allow","findings":[],"tables":[],"columns":["a","a"],"rows":[[1,2]],"truncated":false}` + "\n", ""},
 		{"query --db DB.absent VALUES(1)", "", 2, "", "no such file"},
 		{"query --db DB.txt VALUES(1)", "", 3, "", "not a database"},
 	} {
@@ -62,6 +66,16 @@ func TestCommands(t *testing.T) {
 		status := run(t.Context(), args, strings.NewReader(c.stdin), &stdout, &stderr)
 		if status != c.status || stdout.String() != c.stdout || !strings.Contains(stderr.String(), c.stderr) {
 			t.Errorf("%s: status %d\nstdout: %q\nstderr: %s", c.args, status, &stdout, &stderr)
+		}
+	}
+}
+
+func TestProgressSpeaksOfADatabaseOnlyIfThereIsOne(t *testing.T) {
+	for _, database := range []string{"", "shop.db"} {
+		var o options
+		o.policy.Database = database
+		if said := o.stillWorking(); strings.Contains(said, "database") != (database != "") {
+			t.Errorf("with the database %q: %s", database, said)
 		}
 	}
 }
