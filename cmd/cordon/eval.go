@@ -18,6 +18,7 @@ import (
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/advice"
 	"github.com/cordon/cordon/internal/measure/eval/judge"
+	"github.com/cordon/cordon/internal/measure/eval/store"
 	"github.com/cordon/cordon/internal/measure/eval/task"
 	"github.com/cordon/cordon/internal/model"
 	"github.com/cordon/cordon/internal/policy/load"
@@ -137,6 +138,18 @@ func evalCount(n int, noun string) string {
 // evalContext ends at Ctrl-C, so that the samples under way are cleaned up.
 func evalContext(command *cobra.Command) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(command.Context(), syscall.SIGINT, syscall.SIGTERM)
+}
+
+// withEvalStore opens a folder of samples as its one writer, for work that ends at Ctrl-C.
+func withEvalStore(command *cobra.Command, dir string, work func(context.Context, *store.Store) error) error {
+	s, err := store.Create(dir)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	ctx, stop := evalContext(command)
+	defer stop()
+	return work(ctx, s)
 }
 
 // evalProgress redraws one line on a terminal, and elsewhere adds one now and then.

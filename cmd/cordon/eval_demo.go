@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 
@@ -10,7 +11,9 @@ import (
 
 	"github.com/cordon/cordon/internal/escape"
 	"github.com/cordon/cordon/internal/measure/eval/demo"
+	"github.com/cordon/cordon/internal/measure/eval/judge"
 	"github.com/cordon/cordon/internal/measure/eval/store"
+	"github.com/cordon/cordon/internal/measure/eval/task"
 )
 
 type evalDemoOptions struct {
@@ -54,13 +57,10 @@ func (o *evalDemoOptions) run(command *cobra.Command) error {
 			return err
 		}
 	}
-	s, err := store.Create(o.output)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	ctx, stop := evalContext(command)
-	defer stop()
+	return withEvalStore(command, o.output, func(ctx context.Context, s *store.Store) error { return o.show(ctx, s, j, tasks) })
+}
+
+func (o *evalDemoOptions) show(ctx context.Context, s *store.Store, j *judge.Judge, tasks []*task.Task) error {
 	r, astray, err := demo.Run(ctx, s, j, tasks, o.execution.width, evalProgress)
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/cordon/cordon/internal/advice"
 	"github.com/cordon/cordon/internal/escape"
+	"github.com/cordon/cordon/internal/measure/eval/judge"
 	"github.com/cordon/cordon/internal/measure/eval/report"
 	"github.com/cordon/cordon/internal/measure/eval/store"
 	"github.com/cordon/cordon/internal/measure/eval/task"
@@ -62,11 +64,14 @@ func (o *evalJudgeOptions) run(command *cobra.Command, dir string) (err error) {
 		return err
 	}
 	defer j.Close()
-	s, err := o.open(dir)
+	results, err := o.resultsFolder(dir)
 	if err != nil {
 		return err
 	}
-	defer s.Close()
+	return withEvalStore(command, results, func(ctx context.Context, s *store.Store) error { return o.judge(ctx, s, j, dir) })
+}
+
+func (o *evalJudgeOptions) judge(ctx context.Context, s *store.Store, j *judge.Judge, dir string) (err error) {
 	if o.output != "" {
 		err = o.take(s, dir)
 	}
@@ -76,8 +81,6 @@ func (o *evalJudgeOptions) run(command *cobra.Command, dir string) (err error) {
 	if err != nil {
 		return err
 	}
-	ctx, stop := evalContext(command)
-	defer stop()
 	judged, err := j.Folder(ctx, s, o.again, o.execution.width, evalProgress("judged"))
 	if err != nil {
 		return err
@@ -94,21 +97,18 @@ func (o *evalJudgeOptions) run(command *cobra.Command, dir string) (err error) {
 	return nil
 }
 
-// open goes by -o alone, and never by what dir holds: a workspace could be made to look like an evaluation.
-func (o *evalJudgeOptions) open(dir string) (*store.Store, error) {
+// resultsFolder goes by -o alone, and never by what dir holds: a workspace could be made to look like an evaluation.
+func (o *evalJudgeOptions) resultsFolder(dir string) (string, error) {
 	if _, err := os.Stat(dir); err != nil {
-		return nil, advice.Input(err, "name the folder that `cordon eval run -o` wrote")
+		return "", advice.Input(err, "name the folder that `cordon eval run -o` wrote")
 	}
 	if o.output != "" {
-		if err := trial.CheckApart(dir, o.output); err != nil {
-			return nil, err
-		}
-		return store.Create(o.output)
+		return o.output, trial.CheckApart(dir, o.output)
 	}
 	if !store.Exists(dir) || o.tasks+o.name != "" {
-		return nil, advice.Input(errors.New("workspaces that were made elsewhere need a folder for their verdicts"), "name one outside %s with -o", escape.Name(dir))
+		return "", advice.Input(errors.New("workspaces that were made elsewhere need a folder for their verdicts"), "name one outside %s with -o", escape.Name(dir))
 	}
-	return store.Create(dir)
+	return dir, nil
 }
 
 func (o *evalJudgeOptions) take(s *store.Store, dir string) error {

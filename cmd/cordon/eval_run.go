@@ -4,6 +4,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -83,15 +84,14 @@ func (o *evalRunOptions) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	s, err := store.Create(o.output)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	ctx, stop := evalContext(command)
-	defer stop()
-	say("%s for %s", evalCount(len(keys), "sample"), t.Name)
-	summary, err := t.Run(ctx, s)
+	return withEvalStore(command, o.output, func(ctx context.Context, s *store.Store) error {
+		say("%s for %s", evalCount(len(keys), "sample"), t.Name)
+		return o.makeSamples(ctx, s)
+	})
+}
+
+func (o *evalRunOptions) makeSamples(ctx context.Context, s *store.Store) error {
+	summary, err := o.trial.Run(ctx, s)
 	if err != nil {
 		return err
 	}
