@@ -139,3 +139,12 @@ func TestCheckAnswersEachLineAsItComes(t *testing.T) {
 		t.Errorf("got %v, want status 2 for the bad lines", command.ProcessState)
 	}
 }
+
+func TestCheckReadsNoMoreOfUTF16ThanOfOtherText(t *testing.T) {
+	t.Parallel()
+	w := testenv.New(t)
+	check := " | " + testenv.Binary + " check --lang sh -"
+	w.Host(`printf '\377\376l\0s\0\r\0\n\0'` + check).Prints("allow")
+	// The writer gets to its end only if all of it is read.
+	w.Host(`{ printf '\377\376'; head -c 24000000 /dev/zero && touch all-read; }` + check + ` | grep -c 8.MiB; test ! -e all-read`).Prints("1")
+}

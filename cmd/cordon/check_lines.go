@@ -17,11 +17,13 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/advice"
 	"github.com/cordon/cordon/internal/check"
 	"github.com/cordon/cordon/internal/escape"
-	"github.com/cordon/cordon/internal/policy/load"
 )
 
 const (
@@ -204,11 +206,7 @@ func openCheckInput(name string) (io.Reader, error) {
 		}
 		return unzipped, nil
 	case "\xff\xfe", "\xfe\xff":
-		content, err := io.ReadAll(input)
-		if err == nil {
-			content, err = load.Text(content)
-		}
-		return bytes.NewReader(content), err
+		return transform.NewReader(input, unicode.BOMOverride(transform.Nop)), nil
 	}
 	return input, nil
 }
