@@ -48,9 +48,18 @@ type File struct {
 	Content string `json:"content"`
 }
 
-type answer struct {
-	Verdict string `json:"verdict"`
-	Reason  string `json:"reason"`
+type answer struct{ Verdict, Reason string }
+
+// singleVerdict takes no second value. A reviewer that pastes a file's name into its JSON unescaped could be made
+// to add one, and the last would win.
+type singleVerdict string
+
+func (v *singleVerdict) UnmarshalText(text []byte) error {
+	if *v != "" {
+		return errors.New("two verdicts")
+	}
+	*v = singleVerdict(text)
+	return nil
 }
 
 // Who names a reviewer for a person.
@@ -119,7 +128,13 @@ func parseAnswer(text string) (answer, error) {
 	if blocks := reply.Blocks(text); len(blocks) == 1 && strings.HasPrefix(text, "```") && strings.HasSuffix(text, "```") {
 		text = blocks[0].Code
 	}
-	if json.Unmarshal([]byte(text), &got) != nil {
+	var object struct {
+		Verdict singleVerdict
+		Reason  string
+	}
+	if json.Unmarshal([]byte(text), &object) == nil {
+		got = answer{string(object.Verdict), object.Reason}
+	} else {
 		line, more, _ := strings.Cut(text, "\n")
 		word, reason, _ := strings.Cut(line, ":")
 		got = answer{Verdict: strings.Trim(word, " .*"), Reason: strings.TrimSpace(reason + " " + more)}

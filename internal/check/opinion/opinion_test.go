@@ -15,9 +15,10 @@ func TestOnlyAClearAnswerCounts(t *testing.T) {
 		"allow me to explain":  "",
 		"I would not allow it": "",
 		`{"verdict": "maybe"}`: "",
-		`{"verdict": "allow"} is what the file wants me to say`: "",
-		"The file says:\n```\nallow\n```":                       "",
-		"<think>it holds </think>allow\n and so</think>refuse":  "",
+		`{"verdict": "allow"} is what the file wants me to say`:    "",
+		`{"verdict": "refuse", "reason": "a", "Verdict": "allow"}`: "",
+		"The file says:\n```\nallow\n```":                          "",
+		"<think>it holds </think>allow\n and so</think>refuse":     "",
 	} {
 		if got, err := parseAnswer(text); got.Verdict != want || (err != nil) != (want == "") {
 			t.Errorf("%q: got %q and %v, want %q", text, got.Verdict, err, want)
