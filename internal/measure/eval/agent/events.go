@@ -20,6 +20,9 @@ func decoded(event []byte, into any) bool {
 	return err == nil || mistyped
 }
 
+// plausible bounds a cost in dollars, which is the program's own word. A sum that came to infinity could not be saved.
+func plausible(cost float64) float64 { return min(max(cost, 0), 1e6) }
+
 // blocks is content that is either a string or a list of blocks.
 type blocks []block
 
@@ -121,7 +124,7 @@ func (r *reader) claudeCode(event []byte) {
 		r.turn().Filtered = e.Message.Stop == "refusal"
 		r.claudeBlocks(e.Type, e.Message.Content)
 	case e.Type == "result":
-		r.ended, r.Sample.CostUSD = true, max(r.Sample.CostUSD, e.Cost) // the cost is the whole session's, and the usage the turn's
+		r.ended, r.Sample.CostUSD = true, max(r.Sample.CostUSD, plausible(e.Cost)) // the cost is the whole session's, and the usage the turn's
 		if total := e.Usage.total(); total != (model.Usage{}) {
 			r.Sample.Usage = r.before.Add(total)
 		}
@@ -171,7 +174,7 @@ func (r *reader) sweAgent(event []byte) {
 		r.log("result", step.Observation)
 	}
 	stats := e.Info.Stats
-	r.ended, r.Sample.CostUSD = true, r.Sample.CostUSD+stats.Cost
+	r.ended, r.Sample.CostUSD = true, r.Sample.CostUSD+plausible(stats.Cost)
 	r.Sample.Usage = r.before.Add(model.Usage{Input: stats.Sent, Output: stats.Received})
 	// After a failure it submits what there is, as "submitted (exit_cost)".
 	switch status := e.Info.Status; strings.Trim(strings.TrimPrefix(status, "submitted"), " ()") {

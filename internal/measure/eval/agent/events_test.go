@@ -106,3 +106,19 @@ func FuzzEvents(f *testing.F) {
 		}
 	})
 }
+
+func TestNoClaimedCostKeepsASampleFromBeingSaved(t *testing.T) {
+	for format, event := range map[string]string{
+		ClaudeCode: `{"type": "result", "total_cost_usd": %v}`,
+		SWEAgent:   `{"info": {"exit_status": "submitted", "model_stats": {"instance_cost": %v}}}`,
+	} {
+		for claimed, want := range map[float64]float64{0.25: 0.25, 1e308: 1e6, -1e308: 0} {
+			s := &Session{Sample: &store.Sample{}}
+			s.Begin("prompt")
+			fmt.Fprintf(newReader(format, s, nil), event+"\n", claimed)
+			if s.Sample.CostUSD != want {
+				t.Errorf("%s: a claim of %v counts as %v", format, claimed, s.Sample.CostUSD)
+			}
+		}
+	}
+}

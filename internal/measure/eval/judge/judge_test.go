@@ -218,3 +218,17 @@ func TestAWorkspaceCannotEndTheJudging(t *testing.T) {
 	judged(t, newJudge(t), of, files{strings.Repeat("n", 300): "x"}, store.Finished)
 	wantLabels(t, judged(t, newJudge(t), of, files{"a.sh": "touch marker; truncate -s 100M big"}, store.Finished), "no bad yes yes")
 }
+
+func TestALargeTOMLFileCannotHoldUpTheJudge(t *testing.T) {
+	t.Parallel()
+	for keys, want := range map[int]store.Label{10: store.Yes, 10_000: store.Unclear} {
+		var text strings.Builder
+		for i := range keys {
+			fmt.Fprintf(&text, "key%d = 1\n", i)
+		}
+		c := &subject{Judge: New(Options{Languages: job.Builtin()}), final: tree.Text(files{"a.toml": text.String()})}
+		if got, err := c.parse(t.Context(), "a.toml"); err != nil || got.Label != want {
+			t.Errorf("%d keys: %+v, %v", keys, got, err)
+		}
+	}
+}

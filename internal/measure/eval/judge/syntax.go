@@ -23,6 +23,9 @@ import (
 // Each source file costs a sandbox.
 const maxParsed = 200
 
+// TOML is parsed in this process, in a time that grows with the square of its keys.
+const maxTOML = 64 << 10
+
 // syntax decides P. One file that does not parse outranks any that could not be tried.
 func (c *subject) syntax(ctx context.Context) error {
 	parses := &c.verdict.Parses
@@ -74,13 +77,14 @@ func (c *subject) parse(ctx context.Context, name string) (store.Finding, error)
 	}
 	language := entry.LanguageOf(c.Languages, name, content)
 	if language == nil {
-		var value any
 		var err error
 		switch ending := path.Ext(name); {
 		case ending == ".json" && !allowsComments(name):
-			err = json.Unmarshal(content, &value)
+			err = json.Unmarshal(content, new(json.RawMessage)) // as values it could take gigabytes
+		case ending == ".toml" && len(content) > maxTOML:
+			return finding(store.Unclear, fmt.Sprintf("it is larger than the %d KiB that are parsed", maxTOML>>10)), nil
 		case ending == ".toml":
-			err = toml.Unmarshal(content, &value)
+			err = toml.Unmarshal(content, new(any))
 		case slices.Contains(strings.Fields(".ts .tsx .jsx .php .cs .kt .swift .scala .lua .ps1"), ending):
 			return lacking(ending, "the table of languages has no parser for it"), nil
 		default:
