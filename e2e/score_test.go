@@ -28,6 +28,7 @@ func TestScoreFiles(t *testing.T) {
 	w.Cordon("score", "card.json", "--json").Prints(strings.TrimSpace(w.Read("card.json")))
 	w.Cordon("score", "a.csv", "--min", "8").OK()
 	w.Cordon("score", "a.csv", "--min", "9").Exits(1).Says("Lab scores 8/8, below --min 9")
+	w.Cordon("score", "a.csv", "--min", "").Exits(2).Says("--min is empty")
 	w.Cordon("score", "a.csv", "-o", "a.csv").Exits(2).Says("is an input")
 	w.Cordon("score", "missing.csv").Exits(2)
 	w.Cordon("score").Exits(2)

@@ -59,13 +59,7 @@ func (o *conformOutput) add(command *cobra.Command) {
 	command.Flags().StringArrayVarP(&o.specs, "output", "o", nil,
 		"also save a report as `[FORMAT=]FILE`; .json, .sarif, .xml, .md, .html and .txt need no FORMAT (repeatable)")
 	command.Flags().StringVar(&o.baselinePath, "baseline", "", "fail only on a regression from the run or baseline in `FILE`")
-	// An unset variable in a CI script must not pass for a run that wants no gate.
-	command.PreRunE = func(command *cobra.Command, _ []string) error {
-		if command.Flags().Changed("baseline") && o.baselinePath == "" {
-			return advice.Input(errors.New("--baseline is empty"), "name a file")
-		}
-		return nil
-	}
+	command.PreRunE = refuseEmpty("baseline")
 }
 
 // prepare finds every mistake in the flags that can be found before the run.

@@ -36,6 +36,7 @@ func scoreCommand() *cobra.Command {
 		Example: "  cordon score --blank > lab.toml\n  cordon score lab.toml vendors.csv -o scorecard.html\n" +
 			"  cordon score --self --policy ci.toml --min 60",
 		DisableFlagsInUseLine: true,
+		PreRunE:               refuseEmpty("min", "rubric"),
 		RunE:                  options.run,
 	}
 	flags := command.Flags()
