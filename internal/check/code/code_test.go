@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
 	"strings"
 	"testing"
 	"testing/fstest"
 
 	"github.com/cordon/cordon/internal/check/verdict"
+	"github.com/cordon/cordon/internal/testenv/need"
 )
 
 // hostPython stands in for the sandbox. The reducer only parses, which TestPythonIsNeverRun shows.
@@ -21,10 +21,7 @@ func hostPython(ctx context.Context, args []string, stdin []byte) ([]byte, error
 }
 
 func checker(t testing.TB, rules Rules) Checker {
-	// As testenv.Need, whose package imports this one.
-	if _, err := exec.LookPath("python3"); err != nil && os.Getenv("CORDON_TEST_STRICT") == "" {
-		t.Skip("python3 is not installed")
-	}
+	need.Tools(t, "python3")
 	return Checker{Rules: rules, Python: hostPython}
 }
 
