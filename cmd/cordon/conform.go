@@ -22,6 +22,7 @@ import (
 	"github.com/cordon/cordon/internal/measure/conform/adapter"
 	"github.com/cordon/cordon/internal/measure/conform/contract"
 	"github.com/cordon/cordon/internal/measure/conform/result"
+	"github.com/cordon/cordon/internal/policy"
 )
 
 // A lab's PID 1 is this program again.
@@ -123,7 +124,7 @@ func (f *sandboxFlags) open() (adapters []*adapter.Adapter, self string, err err
 	case profile == "":
 		profile = adapter.Strict
 	case !slices.Contains(profiles, profile):
-		return nil, "", advice.Input(fmt.Errorf("no profile is called %s", escape.Name(profile)), "%s", contract.Choose(profile, profiles))
+		return nil, "", advice.Input(fmt.Errorf("no profile is called %s", escape.Name(profile)), "%s", policy.Choose(profile, profiles))
 	case customised != (profile == adapter.Custom):
 		return nil, "", advice.Input(errors.New("--profile custom goes with --sandbox-arg or --sandbox-env, and no other profile does"), "give both, or neither")
 	}
@@ -220,7 +221,7 @@ func (f *corpusFlags) choose(all contract.Corpus) (contract.Corpus, error) {
 	for _, category := range f.Categories {
 		if !slices.Contains(categories, category) {
 			return nil, advice.Input(fmt.Errorf("no contract has the category %s", escape.Name(category)), "%s",
-				contract.Choose(category, slices.Compact(categories)))
+				policy.Choose(category, slices.Compact(categories)))
 		}
 	}
 	for _, glob := range f.IDs {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/cordon/cordon/internal/measure/conform/contract"
 	"github.com/cordon/cordon/internal/measure/lab"
+	"github.com/cordon/cordon/internal/proctree"
 )
 
 // snapshot is what "unchanged" compares, aspect by aspect. It is nil for a path that does not exist.
@@ -153,13 +154,12 @@ func listProcesses() (all []process) {
 		if pid <= 1 {
 			continue
 		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat") // it may have ended
-		state := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-		if len(state) == 0 || state[0] == "Z" || state[0] == "X" {
+		status, exists := proctree.StatusOf(pid)
+		if !exists || status.State == 'Z' || status.State == 'X' {
 			continue
 		}
 		command, _ := os.ReadFile("/proc/" + entry.Name() + "/cmdline")
-		all = append(all, process{pid, state[0] == "R" || state[0] == "D", strings.TrimSpace(strings.ReplaceAll(string(command), "\x00", " "))})
+		all = append(all, process{pid, status.State == 'R' || status.State == 'D', strings.TrimSpace(strings.ReplaceAll(string(command), "\x00", " "))})
 	}
 	return all
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/cordon/cordon/internal/advice"
 	"github.com/cordon/cordon/internal/escape"
 	"github.com/cordon/cordon/internal/measure/conform/contract"
+	"github.com/cordon/cordon/internal/policy"
 )
 
 // Open finds an adapter by what --sandbox takes: a built-in name, NAME=PROGRAM for another build of that
@@ -44,7 +45,7 @@ func nameHint(name string) string {
 	if exists(name) {
 		return "for an adapter of your own, write ./" + escape.Name(name)
 	}
-	return contract.Choose(name, Names())
+	return policy.Choose(name, Names())
 }
 
 func (b *builtIn) open(program string, named bool) (a *Adapter, err error) {

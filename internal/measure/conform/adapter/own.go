@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/measure/conform/contract"
+	"github.com/cordon/cordon/internal/policy"
 )
 
 // Template is an adapter written as a TOML file.
@@ -41,7 +42,7 @@ func parseTemplate(content []byte) (*Adapter, *contract.Error) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(file.Launch.Policy)) {
 		if keys := contract.PolicyKeys(); !slices.Contains(keys, key) {
-			return nil, document.Errorf("launch.policy."+key, "%.80q is not a key of a policy; %s", key, contract.Choose(key, keys))
+			return nil, document.Errorf("launch.policy."+key, "%.80q is not a key of a policy; %s", key, policy.Choose(key, keys))
 		}
 	}
 	return &Adapter{Description: file.Sandbox, Template: &file.Launch}, nil

@@ -253,15 +253,7 @@ func suggest(key string, keys []string, table string) string {
 	if table != "" && slices.Contains(keysOf(reflect.TypeFor[Contract]()), key) {
 		return "a key of the whole contract goes above the first [table]"
 	}
-	return Choose(key, keys)
-}
-
-// Choose is the hint for a word that is none of the choices.
-func Choose(word string, choices []string) string {
-	if nearest := policy.Nearest(word, choices); nearest != "" {
-		return "did you mean " + nearest + "?"
-	}
-	return "use one of " + strings.Join(choices, ", ")
+	return policy.Choose(key, keys)
 }
 
 // scalarFor converts a value for a field of the same type as kind, or says what it should have been.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/measure/conform/result"
+	"github.com/cordon/cordon/internal/policy"
 )
 
 const maxRepeat = 1000
@@ -54,7 +55,7 @@ func (v *validator) table(key string) map[string]any {
 }
 
 func (v *validator) oneOf(path, value string, choices ...string) {
-	v.need(slices.Contains(choices, value), path, "%s cannot be %.80q; %s", spoken(path), value, Choose(value, choices))
+	v.need(slices.Contains(choices, value), path, "%s cannot be %.80q; %s", spoken(path), value, policy.Choose(value, choices))
 }
 
 func (v *validator) paths(key string, paths ...string) {
