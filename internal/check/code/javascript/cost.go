@@ -111,7 +111,7 @@ func countGuesses(source []byte) (count int) {
 // opensCondition tells a question mark from those of ??, ?. and an optional member.
 func opensCondition(source []byte, at int) bool {
 	next := string(source[at+1:min(at+3, len(source))]) + "  "
-	return (at == 0 || source[at-1] != '?') && (!strings.Contains("?:.", next[:1]) || next[0] == '.' && next[1] >= '0' && next[1] <= '9')
+	return (at == 0 || source[at-1] != '?') && (!strings.ContainsAny(next[:1], "?:.") || next[0] == '.' && next[1] >= '0' && next[1] <= '9')
 }
 
 // harmlessEnum matches what follows the word enum if that declares short literals only, or is no declaration.
