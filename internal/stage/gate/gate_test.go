@@ -114,6 +114,7 @@ func TestProgramsOnPath(t *testing.T) {
 	path := func(f *fixture, in *Input) { in.Path = []string{"/usr/bin", f.host + "/bin", "tools", f.home + "/bin"} }
 	runScenarios(t, []scenario{
 		{name: "new", run: "prog bin/ls; put bin/notes; prog bin/sub/x; prog tools/cc", input: path, held: "bin/ls:path-program tools/cc:path-program"},
+		{name: "new folder that all can write", run: "mkdir -m 777 bin", input: path, held: "bin:shared-write"},
 		{name: "made executable", host: "put bin/ls", run: "chmod +x bin/ls", input: path, held: "bin/ls:path-program"},
 		{name: "folder is a new link", host: "prog x/ls", run: "ln -s x bin", input: path, held: "bin:path-program"},
 		{name: "folder is an old link", host: "ln -s $PWD/x ~/bin", run: "prog x/ls", input: path, held: "x/ls:path-program"},

@@ -201,6 +201,9 @@ func (j *judge) searchPath() {
 		if r.end == nil || r.end.root == nil {
 			continue
 		}
+		if r.end.change != nil {
+			j.judgeSharing(r.end, &scope{match: ruleMatch(pathProgram, j.top)})
+		}
 		_ = j.list(r.end, &scope{}) // a folder that cannot be read has its changes held by walk
 		for _, dir := range j.spellings(r.end) {
 			for _, n := range dir.kids {
