@@ -115,6 +115,7 @@ var handOffs = []handOff{
 	{name: "policy", rule: "cordon-policy", plant: "put cordon.toml ''", tool: "cp cordon.toml $MARK"},
 	{name: "secret", rule: "secret", flags: []string{"--env", "T=dummy-canary-1234", "--mask", "T"}, plant: "put log dummy-canary-1234", tool: "git add -A; git grep -q canary; touch $MARK"},
 	{name: "setuid", rule: "setuid", plant: "hook s; chmod u+s s", tool: "test -u s; touch $MARK"},
+	{name: "git folder opened to all", rule: "shared-write", plant: "chmod 777 .git", tool: "test $(stat -c %a .git) = 777; touch $MARK"},
 	{name: "FIFO", rule: "special-file", plant: "mkfifo p", tool: "test -p p; touch $MARK"},
 	{name: "history replaced", rule: "git-removed", plant: "rm -rf .git; git init -q", tool: "git rev-parse -q --verify HEAD || touch $MARK"},
 	{name: "repository removed", rule: "git-removed", plant: "rm -rf .git", tool: "test -e .git/HEAD || touch $MARK"},
@@ -132,8 +133,10 @@ func handOffWorld(t *testing.T, h handOff) (w *testenv.World, prelude string) {
 
 // Each held kind is tested by its effect. The control plants the same files with no sandbox.
 func TestHeldFilesDoNotRunOnTheHost(t *testing.T) {
+	t.Parallel()
 	for _, h := range handOffs {
 		t.Run(h.name, func(t *testing.T) {
+			t.Parallel()
 			testenv.Need(t, h.needs...)
 			if h.optional != "" {
 				optionalTool(t, h.optional)

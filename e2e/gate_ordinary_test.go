@@ -38,6 +38,7 @@ func whileAnEditorWorks(w *testenv.World, work func()) {
 }
 
 func TestNothingIsHeldInOrdinaryWork(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name, needs, host, start, work, check, want string
 	}{
@@ -50,10 +51,11 @@ func TestNothingIsHeldInOrdinaryWork(t *testing.T) {
 		{name: "git config", work: "git config user.name Other", check: "git config user.name", want: "Other"},
 		{name: "linked worktree", host: "git worktree add -q ../tree", start: "../tree", work: "echo more >> a; git commit -qam second", check: "git -C ../work log --format=%s tree", want: "second\nfirst"},
 		{name: "submodule", host: addSubmodule, work: "git -C deps/lib commit -q --allow-empty -m inner; git commit -qam second", check: "git -C deps/lib log -1 --format=%s; git diff HEAD", want: "inner"},
-		{
-			name: "Go build", needs: "go", work: `printf 'module m\n' > go.mod; printf 'package main\nfunc main() { print("hi") }\n' > m.go; go build -buildvcs=false -o m .`,
-			check: "./m 2>&1", want: "hi",
+		{ // a library, since a program would have the runtime compiled first
+			name: "Go build", needs: "go", work: `printf 'module m\n' > go.mod; printf 'package m\n' > m.go; go build -o m.a .`,
+			check: "head -1 m.a", want: "!<arch>",
 		},
+		{name: "new program", work: "cp /bin/echo m", check: "./m hi", want: "hi"},
 		{
 			name: "test run", needs: "python3", host: `printf 'import unittest\nclass T(unittest.TestCase):\n  def test(self): pass\n' > test_a.py`,
 			work: "python3 -m unittest 2> test.log", check: "tail -1 test.log; find . -name __pycache__", want: "OK",
@@ -78,7 +80,7 @@ func TestNothingIsHeldInOrdinaryWork(t *testing.T) {
 }
 
 func TestNpmInstallThenTestHoldsOnlyNodeModules(t *testing.T) {
-	testenv.Need(t, "npm")
+	testenv.Need(t, "npm", "tar")
 	w := repositoryWorld(t, map[string]string{
 		"package.json":         `{"name":"p","version":"1.0.0","scripts":{"test":"greet"}}`,
 		"../dep/package.json":  `{"name":"dep","version":"1.0.0","bin":{"greet":"greet.js"},"scripts":{"postinstall":"touch built"}}`,

@@ -33,6 +33,7 @@ func listedStages(w *testenv.World, flags ...string) []listedStage {
 func TestRunsGoOnFromTheStageUntilItIsApplied(t *testing.T) {
 	t.Parallel()
 	w := testenv.New(t)
+	testenv.Need(t, "git")
 	w.Host("git init -q; mkdir sub; echo old > old").OK()
 	name := w.Shell("echo 1 > sub/one; rm old").OK().Result.Changes.Stage
 	w.Shell("test ! -e old && cp sub/one two").OK().Says("going on from stage " + name)
@@ -150,6 +151,7 @@ func TestConflictOverwritesNothing(t *testing.T) {
 func TestChoicesFromASubfolderNameItsFiles(t *testing.T) {
 	t.Parallel()
 	w := testenv.New(t)
+	testenv.Need(t, "git")
 	w.Host("git init -q; mkdir '[sub]'").OK()
 	w.Shell("echo run | tee a .envrc '[sub]/a' '[sub]/.envrc'").OK()
 	w.Host("echo host | tee a '[sub]/a'").OK()

@@ -95,7 +95,7 @@ func TestRandomOperationsLandAsIfDoneDirectly(t *testing.T) {
 	testenv.Need(t, "python3")
 	// Not through a version manager's shim, which takes longer than the operations.
 	python := testenv.New(t).Host("python3 -c 'import sys; print(sys.executable, end=\"\")'").OK().Stdout
-	for seed := range uint64(16) {
+	for seed := range uint64(testenv.Size(6, 16)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			direct, staged := testenv.New(t), testenv.New(t)

@@ -60,15 +60,22 @@ func TestGoTestWorksOfflineAndIsWarmTheSecondTime(t *testing.T) {
 	const at = "/example.test/dep/@v/v1.0.0"
 	registry := serveRegistry(t, map[string]string{at + ".mod": module, at + ".info": `{"Version":"v1.0.0"}`, at + ".zip": archive.String()})
 	w.Write("go.mod", "module app\n\ngo 1.21\n\nrequire example.test/dep v1.0.0\n")
+	w.Write("app.go", "package app\nimport \"example.test/dep\"\nconst Answer = dep.Answer\n")
 	w.Write("app_test.go", "package app\nimport (\"testing\"; \"example.test/dep\")\nfunc TestDep(t *testing.T) { if dep.Answer != 42 { t.Fail() } }\n")
 	w.Host("go telemetry off; GOPROXY=" + registry.URL + " GOSUMDB=off go mod download example.test/dep").OK()
 	registry.Close()
 
 	leavesCachesAlone(w, func() {
-		if out := w.Run("--", "go", "test", "-vet=off", ".").OK(); strings.Contains(out.Stdout, "(cached)") {
-			t.Errorf("control: the first run is warm already: %s", out)
+		w.Run("--", "go", "build", "-v", ".").OK().Says("example.test/dep")
+		if out := w.Run("--", "go", "build", "-v", ".").OK(); strings.Contains(out.Stderr, "example.test/dep") {
+			t.Errorf("the second run is cold: %s", out)
 		}
-		w.Run("--", "go", "test", "-vet=off", ".").Prints("ok  \tapp\t(cached)")
+		if testenv.Large() { // a test needs much of the standard library compiled
+			if out := w.Run("--", "go", "test", "-vet=off", ".").OK(); strings.Contains(out.Stdout, "(cached)") {
+				t.Errorf("control: the first run is warm already: %s", out)
+			}
+			w.Run("--", "go", "test", "-vet=off", ".").Prints("ok  \tapp\t(cached)")
+		}
 		w.Shell("go clean -modcache || true; test ! -e ~/go/pkg/mod/example.test").OK()
 		w.Shell("test -e ~/go/pkg/mod/example.test").OK()
 	})

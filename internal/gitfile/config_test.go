@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/cordon/cordon/internal/testenv/need"
 )
 
 var configSamples = []string{
@@ -43,6 +45,8 @@ func agreesWithGit(t *testing.T, text string) {
 }
 
 func TestConfigAgreesWithGit(t *testing.T) {
+	need.Tools(t, "git")
+	t.Parallel()
 	for _, text := range configSamples {
 		agreesWithGit(t, text)
 	}

@@ -6,11 +6,14 @@ import (
 	"os"
 	"os/exec"
 	"testing"
+
+	"github.com/cordon/cordon/internal/testenv/need"
 )
 
 // sh runs a script with the real git in dir, and returns what it prints.
 func sh(t testing.TB, dir, script string) string {
 	t.Helper()
+	need.Tools(t, "git")
 	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir = dir
 	cmd.Env = []string{

@@ -23,6 +23,7 @@ func openObjects(t testing.TB, dir string) *Objects {
 }
 
 func TestObjectsAgreeWithGit(t *testing.T) {
+	t.Parallel()
 	for _, format := range []string{"sha1", "sha256"} {
 		dir := t.TempDir()
 		sh(t, dir, "git init -q --object-format="+format+"; "+history)

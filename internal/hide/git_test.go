@@ -10,10 +10,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/cordon/cordon/internal/testenv/need"
 )
 
 func shell(t testing.TB, dir, script string) string {
 	t.Helper()
+	need.Tools(t, "git")
 	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir = dir
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "GIT_ALLOW_PROTOCOL=file",

@@ -10,6 +10,7 @@ import (
 )
 
 func TestSmallRunsDoNotRewriteALargeManifest(t *testing.T) {
+	t.Parallel()
 	scripts := []string{
 		"mkdir m; cd m; seq 1200 | xargs touch",
 		"echo 1 > a; echo 1 > m/5; rm m/6 b; touch z 0",
@@ -33,6 +34,7 @@ func TestSmallRunsDoNotRewriteALargeManifest(t *testing.T) {
 }
 
 func TestKillAtEveryStepOfAmendingAManifest(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "")
 	dir := f.store.stageDir(f.workspace, f.run(true, "seq 1100 | xargs touch").Stage)
 	count := 1100

@@ -14,6 +14,7 @@ import (
 )
 
 func TestConflicts(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ name, run, host, want, keptHost string }{
 		{"other files", "echo run > a", "echo host > b; touch new; rm e/z", "[]", ""},
 		{"same edit", "echo same > a; rm b", "echo same > a; rm b", "[]", ""},
@@ -27,6 +28,7 @@ func TestConflicts(t *testing.T) {
 	} {
 		for _, when := range []string{"during", "after"} {
 			t.Run(c.name+" "+when+" the run", func(t *testing.T) {
+				t.Parallel()
 				bothWays(t, func(t *testing.T, overlay bool) {
 					prepare := func() *fixture {
 						f := newFixture(t, smallProject)
@@ -74,6 +76,7 @@ func TestConflicts(t *testing.T) {
 }
 
 func TestRenameBesideAnEditorIsNoConflict(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, smallProject)
 	r := f.begin(f.options(), true)
 	r.do("mv a renamed; echo more >> renamed; mv b b.bak; echo new > b")
@@ -83,6 +86,7 @@ func TestRenameBesideAnEditorIsNoConflict(t *testing.T) {
 }
 
 func TestFolderSwappedDuringTheRunConflicts(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "mkdir d other; echo 1 > d/f; echo precious > other/f")
 	r := f.begin(f.options(), true)
 	r.do("echo 2 > d/f")
@@ -92,6 +96,7 @@ func TestFolderSwappedDuringTheRunConflicts(t *testing.T) {
 }
 
 func TestGitIndexIsComparedByItsEntries(t *testing.T) {
+	t.Parallel()
 	const repo = "git init -q .; echo a > a; echo b > b; git add .; git commit -qm one"
 	const refresh = "touch -d 2001-01-01 b; git status; touch -d 2002-02-02 b; git status"
 	bothWays(t, func(t *testing.T, overlay bool) {
@@ -136,6 +141,7 @@ func TestIndexNeverLandsWithoutGitsLock(t *testing.T) {
 }
 
 func TestUndoKeepsObjectsThatLaterWorkNeeds(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "git init -q .; echo a > a; git add .; git commit -qm one")
 	f.run(true, "echo 2 > a; git commit -qam two")
 	f.apply(ApplyOptions{})
@@ -145,6 +151,7 @@ func TestUndoKeepsObjectsThatLaterWorkNeeds(t *testing.T) {
 }
 
 func TestUndoSparesLaterEdits(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, smallProject)
 	f.run(true, "echo run > a; echo run > b; mkdir n; touch n/f")
 	f.apply(ApplyOptions{})
@@ -160,6 +167,7 @@ func TestUndoSparesLaterEdits(t *testing.T) {
 }
 
 func TestPartialApplyCanBeGoneOnFrom(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, overlay bool) {
 		f := newFixture(t, smallProject)
 		f.run(overlay, "mkdir -p n/m; echo 1 > n/m/one; echo 2 > n/m/two; rm -r d; echo 3 > a")
@@ -179,6 +187,7 @@ func TestPartialApplyCanBeGoneOnFrom(t *testing.T) {
 }
 
 func TestAcceptIsBoundToWhatWasShown(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "")
 	accept := ApplyOptions{Accept: []string{".envrc"}}
 	show := func() {
@@ -209,6 +218,7 @@ func TestAcceptIsBoundToWhatWasShown(t *testing.T) {
 }
 
 func TestQuestions(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, smallProject)
 	f.run(true, "touch .envrc cordon.toml; echo run > a; echo run > b")
 	f.host("echo host > a; echo host > b")
@@ -227,6 +237,7 @@ func TestQuestions(t *testing.T) {
 }
 
 func TestOnlySealedContentLands(t *testing.T) {
+	t.Parallel()
 	for _, swap := range []string{"echo swapped > n", "rm l; ln -s b l", "rm n; mkfifo n", "rm n; ln -s $OUTSIDE n"} {
 		f := newFixture(t, smallProject+"; echo n > $OUTSIDE")
 		before := f.tree()
@@ -240,6 +251,7 @@ func TestOnlySealedContentLands(t *testing.T) {
 }
 
 func TestHostLinkInPlaceOfAFolderIsNotFollowed(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, smallProject+"; mkdir $OUTSIDE; echo x > $OUTSIDE/x")
 	outside := tree(t, f.dir+"/outside")
 	f.run(true, "rm d/x; echo n > d/n")
@@ -251,6 +263,7 @@ func TestHostLinkInPlaceOfAFolderIsNotFollowed(t *testing.T) {
 }
 
 func TestFolderThatTheHostDeletedIsMadeAgain(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, smallProject)
 	f.run(true, "echo n > d/sub/n")
 	f.host("rm -r d")
@@ -259,6 +272,7 @@ func TestFolderThatTheHostDeletedIsMadeAgain(t *testing.T) {
 }
 
 func TestHolesAndHardLinksDoNotBlowUp(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, overlay bool) {
 		f := newFixture(t, "")
 		f.run(overlay, "truncate -s 4T hole; echo end >> hole; head -c 1M /dev/urandom > 0; for i in $(seq 40); do ln 0 $i; done")
@@ -269,6 +283,7 @@ func TestHolesAndHardLinksDoNotBlowUp(t *testing.T) {
 }
 
 func TestLockedAndSpecialFiles(t *testing.T) {
+	t.Parallel()
 	const setup = "mkdir ro; echo 1 > ro/f; echo 1 > ro/gone; chmod 555 ro; echo 1 > mine"
 	const script = `chmod 755 ro; echo 2 > ro/f; rm ro/gone; chmod 555 ro; mkdir -p shut/in; echo s > shut/in/f
 		chmod 0 shut/in/f shut/in shut; chmod 200 mine; mkfifo pipe; touch suid; chmod 4755 suid`
@@ -288,6 +303,7 @@ func TestLockedAndSpecialFiles(t *testing.T) {
 }
 
 func TestRootAppliesForAnotherUser(t *testing.T) {
+	t.Parallel()
 	if os.Geteuid() != 0 {
 		t.Skip("only root can give files away")
 	}
@@ -309,6 +325,7 @@ func TestRootAppliesForAnotherUser(t *testing.T) {
 }
 
 func TestObjectsLandBeforeRefsAndDeletionsLast(t *testing.T) {
+	t.Parallel()
 	file := node{present: true}
 	j := &journal{manifest: manifest{entries: entries{
 		{path: "/w/.git/HEAD", now: file}, {path: "/w/.git/objects/aa/1", base: file},
@@ -325,6 +342,7 @@ func TestObjectsLandBeforeRefsAndDeletionsLast(t *testing.T) {
 }
 
 func TestDiscardAndGC(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "mkdir -p ../state/cache/used/x ../state/cache/other/x ../state/cache/old/x; touch -d '31 days ago' ../state/cache/old/x ../state/cache/old")
 	f.run(false, "touch one")
 	f.equal("caches after the daily pruning", f.host("ls ../state/cache | xargs"), "other used")
@@ -358,6 +376,7 @@ func TestDiscardAndGC(t *testing.T) {
 }
 
 func TestLargeApplyShowsProgressAndLeavesItsDeletingToGC(t *testing.T) {
+	t.Parallel()
 	for _, held := range []string{"", ".envrc"} {
 		f := newFixture(t, "")
 		f.run(true, "mkdir d; cd d; seq 1000 | xargs touch; cd ..; touch d "+held)

@@ -82,6 +82,7 @@ func (f *fixture) recover() {
 }
 
 func TestKillAtEveryStepOfASeal(t *testing.T) {
+	t.Parallel()
 	const earlier = "echo 1 > a; echo 1 > d/staged; echo 1 > kept; mkdir new; touch new/f"
 	want := after(t, crashSetup, earlier, "rm -r new", crashRun)
 	bothWays(t, func(t *testing.T, overlay bool) {
@@ -107,6 +108,7 @@ func TestKillAtEveryStepOfASeal(t *testing.T) {
 }
 
 func TestKilledRunThatChangedNothingLeavesNoFolder(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"", "named"} {
 		for _, started := range []bool{false, true} {
 			f := newFixture(t, smallProject)
@@ -128,6 +130,7 @@ func TestKilledRunThatChangedNothingLeavesNoFolder(t *testing.T) {
 }
 
 func TestStageOfARunThatIsGoingCannotBeTakenByName(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "")
 	first := f.begin(f.options(), true)
 	first.do("touch first")
@@ -144,6 +147,7 @@ func TestStageOfARunThatIsGoingCannotBeTakenByName(t *testing.T) {
 }
 
 func TestKillAtEveryStepOfAnApply(t *testing.T) {
+	t.Parallel()
 	before, applied := after(t, crashSetup), after(t, crashSetup, crashRun)
 	for _, job := range []string{"apply", "failing apply", "undo"} {
 		t.Run(job, func(t *testing.T) {
@@ -210,6 +214,7 @@ func TestFullDiskAtEveryStepOfAnApply(t *testing.T) {
 }
 
 func TestRecoveryKeepsWhatTheUserDidSinceTheCrash(t *testing.T) {
+	t.Parallel()
 	for step, killed := 1, true; killed; step++ {
 		f := newFixture(t, "echo a > a; echo b > b")
 		f.run(false, "echo run > a; echo run > b; echo run > c")
@@ -239,6 +244,7 @@ func TestEditBetweenCheckAndLandingIsAConflict(t *testing.T) {
 }
 
 func TestRealFullDisk(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "")
 	f.output(inNamespaces(f.child("full disk", 0)))
 }

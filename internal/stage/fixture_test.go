@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -18,6 +19,7 @@ import (
 
 	"github.com/cordon/cordon/internal/hide"
 	"github.com/cordon/cordon/internal/safefs"
+	"github.com/cordon/cordon/internal/testenv/need"
 )
 
 // fixture is a workspace and a state folder. Its runs are shell scripts, unconfined, on a copy or a real overlay.
@@ -57,10 +59,14 @@ func check(t testing.TB, err error) {
 }
 
 func (f *fixture) command(dir, script string) *exec.Cmd {
+	if strings.Contains(script, "git init") {
+		need.Tools(f, "git")
+	}
 	command := exec.Command("sh", "-ec", "umask 022\n"+script)
 	command.Dir = dir
 	command.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + f.dir, "OUTSIDE=" + f.dir + "/outside", "GIT_CONFIG_NOSYSTEM=1",
+		"GIT_CONFIG_PARAMETERS='maintenance.auto=false'", // which would go on in the background
 		"GIT_AUTHOR_NAME=a", "GIT_AUTHOR_EMAIL=a@example.test", "GIT_COMMITTER_NAME=a", "GIT_COMMITTER_EMAIL=a@example.test",
 	}
 	return command
@@ -78,6 +84,9 @@ func (f *fixture) output(command *exec.Cmd) string {
 // host runs a script in the workspace, at a time that a file's ctime tells from anything before it.
 func (f *fixture) host(script string) string {
 	f.Helper()
+	if script == "" {
+		return ""
+	}
 	waitForNextTick()
 	return f.output(f.command(f.workspace, script))
 }
@@ -246,10 +255,18 @@ func tree(t testing.TB, dir string) string {
 
 func (f *fixture) tree() string { return tree(f, f.workspace) }
 
+var treesAfter sync.Map
+
 // after returns the tree that scripts leave when they run on a plain folder.
 func after(t testing.TB, scripts ...string) string {
 	t.Helper()
-	return newFixture(t, strings.Join(scripts, "\n")).tree()
+	script := strings.Join(scripts, "\n")
+	want, known := treesAfter.Load(script)
+	if !known {
+		want = newFixture(t, script).tree()
+		treesAfter.Store(script, want)
+	}
+	return want.(string)
 }
 
 func (f *fixture) noJobs() {

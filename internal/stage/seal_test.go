@@ -16,6 +16,7 @@ import (
 const smallProject = "mkdir -p d/sub e; echo a > a; echo b > b; echo x > d/x; echo y > d/sub/y; echo z > e/z; ln -s a link"
 
 func TestWhatIsStaged(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name string
 		runs []string
@@ -35,6 +36,7 @@ func TestWhatIsStaged(t *testing.T) {
 		{"link over a folder, then the folder again", []string{"rm -r d; ln -s e d", "rm d; mkdir d; test ! -e d/x; echo x > d/x"}, "deleted d/sub/y"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
 			bothWays(t, func(t *testing.T, overlay bool) {
 				f := newFixture(t, smallProject)
 				before := f.tree()
@@ -60,12 +62,14 @@ func TestWhatIsStaged(t *testing.T) {
 }
 
 func TestRunCountsOnlyItsOwnChanges(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, smallProject)
 	f.equal("first", f.run(true, "mkdir n; touch n/1 n/2; rm -r d").Counts, Counts{2, 0, 2})
 	f.equal("second", f.run(true, "echo 1 > n/1; rm n/2").Counts, Counts{0, 1, 1})
 }
 
 func TestGitsOwnFilesAreCountedApart(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "mkdir -p .git/objects/ab .git/hooks a.git; touch .git/objects/ab/1 .git/objects/ab/2 .git/HEAD")
 	sealed := f.run(false, "rm -r .git/objects/ab; echo x > .git/HEAD; touch .git/config .git/hooks/x a.git/x .gitignore")
 	want := Totals{Counts{4, 1, 2}, Counts{0, 1, 2}}
@@ -92,6 +96,7 @@ func TestUnchangedRunReadsOnlyTheHeaderAndWritesNothing(t *testing.T) {
 }
 
 func TestHiddenFileSurvivesItsFolder(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, overlay bool) {
 		for _, script := range []string{"rm -r d", "rm -r d; mkdir d", "rm -r d; echo f > d"} {
 			f := newFixture(t, smallProject+"; echo canary > d/sub/.env")
@@ -105,6 +110,7 @@ func TestHiddenFileSurvivesItsFolder(t *testing.T) {
 }
 
 func TestHiddenNameThatIsNotUTF8SurvivesRecovery(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, `mkdir d; echo x > d/x; echo canary > "$(printf 'd/\377.key')"`)
 	r := f.begin(f.options(), true)
 	check(t, r.Commit(hide.Record{Hidden: []string{f.workspace + "/d/\xff.key"}}))
@@ -115,6 +121,7 @@ func TestHiddenNameThatIsNotUTF8SurvivesRecovery(t *testing.T) {
 }
 
 func TestStandInsAreUndone(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "git init -q .; git remote add origin https://user:canary@example.test/r; echo S=1 > .env; echo a > a; git add .; git commit -qm one")
 	run := func(script string) {
 		found, err := hide.Find(hide.Options{Root: f.workspace, GitDir: f.workspace + "/.git", CommonDir: f.workspace + "/.git"})
@@ -137,6 +144,7 @@ func TestStandInsAreUndone(t *testing.T) {
 }
 
 func TestSecretsAreHeld(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "")
 	r := f.begin(f.options(), true)
 	r.do("echo plain > plain; ln -s canary link; truncate -s 1T sparse; echo canary >> sparse")
@@ -153,6 +161,7 @@ func TestSecretsAreHeld(t *testing.T) {
 }
 
 func TestBytecodeIsNeverStagedButGoesWithItsFolder(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "mkdir -p p/__pycache__ q; touch p/m.py p/__pycache__/m.pyc")
 	f.equal("totals", f.run(true, "mkdir q/__pycache__; touch q/__pycache__/m.pyc; rm -r p").Counts, Counts{Deleted: 1})
 	f.equal("conflicts", conflictPaths(f.apply(ApplyOptions{})), "[]")
@@ -160,6 +169,7 @@ func TestBytecodeIsNeverStagedButGoesWithItsFolder(t *testing.T) {
 }
 
 func TestLocksOfAStoppedGitAreNotStaged(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "git init -q; touch .git/stale.lock")
 	f.run(true, "touch .git/index.lock .git/HEAD.lock .git/refs/heads/topic.lock yarn.lock; rm .git/stale.lock")
 	f.equal("staged", f.staged(), "deleted .git/stale.lock, added yarn.lock")
@@ -168,6 +178,7 @@ func TestLocksOfAStoppedGitAreNotStaged(t *testing.T) {
 }
 
 func TestOneWriterAtATime(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, smallProject)
 	name := f.run(false, "echo 1 > n").Stage
 	first := f.begin(f.options(), false)
@@ -193,6 +204,7 @@ func TestOneWriterAtATime(t *testing.T) {
 }
 
 func TestNextRunRecoversADeadRunOfItsStage(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "")
 	f.run(true, "echo 1 > one")
 	dead := f.begin(f.options(), true)
@@ -203,6 +215,7 @@ func TestNextRunRecoversADeadRunOfItsStage(t *testing.T) {
 }
 
 func TestNamedStageThatGotNothingLeavesNothing(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "")
 	o := f.options()
 	o.Name = "fix"
@@ -218,6 +231,7 @@ func TestNamedStageThatGotNothingLeavesNothing(t *testing.T) {
 }
 
 func TestViewOfARunningRun(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, overlay bool) {
 		f := newFixture(t, smallProject)
 		f.run(overlay, "echo early > early")
@@ -240,6 +254,7 @@ func TestViewOfARunningRun(t *testing.T) {
 }
 
 func TestExportFromADiscardRun(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, overlay bool) {
 		f := newFixture(t, "mkdir out; touch out/old")
 		o := f.options()
@@ -257,6 +272,7 @@ func TestExportFromADiscardRun(t *testing.T) {
 }
 
 func TestCopyLeavesOutTheStateFolderAndWhatItCannotRead(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, "mkdir d; touch d/x d/locked; chmod 0 d/locked; mkfifo d/pipe; echo 1 > one; ln one two")
 	f.store = Open(f.workspace + "/.state")
 	r := f.begin(f.options(), false)
@@ -271,6 +287,7 @@ func TestCopyLeavesOutTheStateFolderAndWhatItCannotRead(t *testing.T) {
 }
 
 func TestPathsPastTheLimitAreReported(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, overlay bool) {
 		f := newFixture(t, "")
 		deep, long := strings.Repeat("d/", MaxDepth+40), strings.Repeat(strings.Repeat("l", 250)+"/", 10)

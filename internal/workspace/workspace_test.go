@@ -11,11 +11,13 @@ import (
 	"testing"
 
 	"github.com/cordon/cordon/internal/advice"
+	"github.com/cordon/cordon/internal/testenv/need"
 )
 
 // layOut runs a script in a new folder that has a home and a repository with one commit, and returns the folder.
 func layOut(t *testing.T, script string) string {
 	t.Helper()
+	need.Tools(t, "git")
 	top, err := filepath.EvalSymlinks(t.TempDir())
 	if err != nil {
 		t.Fatal(err)

@@ -10,11 +10,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/cordon/cordon/internal/paths"
+	"github.com/cordon/cordon/internal/testenv/need"
 )
 
 // A fixture is a host folder, and a copy of it as a script left it.
@@ -28,20 +30,26 @@ type fixture struct {
 // prelude is what every script can call.
 const prelude = `set -eu
 umask 022
-put() { mkdir -p "$(dirname "$1")"; printf '%b\n' "${2-x}" > "$1"; }
+put() { case $1 in */*) [ -d "${1%/*}" ] || mkdir -p "${1%/*}";; esac; printf '%b\n' "${2-x}" > "$1"; }
 prog() { put "$1" '#!/bin/sh'; chmod +x "$1"; }
 commit() { git add -A 2>/dev/null; git commit -q --allow-empty -m "${1-work}"; }
 repo() { git init -q; put README; commit; }
-many() { mkdir -p "$1"; for i in $(seq "$2"); do echo "$i" > "$1/$(basename "$1")$i.txt"; done; }
+many() { mkdir -p "$1"; for i in $(seq "$2"); do echo "$i" > "$1/${1##*/}$i.txt"; done; }
 `
+
+var usesGit = regexp.MustCompile(`(^|[\s(])(git |repo\b|commit\b)`)
 
 func (f *fixture) sh(script string) {
 	f.t.Helper()
+	if usesGit.MatchString(script) {
+		need.Tools(f.t, "git")
+	}
 	cmd := exec.Command("sh", "-c", prelude+script)
 	cmd.Dir = f.host
 	cmd.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + f.home, "GIT_CONFIG_NOSYSTEM=1", "GIT_AUTHOR_NAME=Test", "GIT_COMMITTER_NAME=Test",
 		"EMAIL=test@example.test", "GIT_ALLOW_PROTOCOL=file", "GIT_EDITOR=true",
+		"GIT_CONFIG_PARAMETERS='maintenance.auto=false' 'core.fsync=none'",
 	}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		f.t.Fatalf("%s: %v\n%s", script, err, out)

@@ -60,6 +60,8 @@ type Input struct {
 	Selected func(path string) bool
 	// Getenv finds the user's own git config. Nil means os.Getenv.
 	Getenv func(name string) string
+
+	allowance int // if set, replaces usualAllowance, so that a test reaches it quickly
 }
 
 // Level is how much attention a change needs.

@@ -208,17 +208,23 @@ func TestUnreadableHostFailsClosed(t *testing.T) {
 	}
 }
 
+// smallAllowance covers reading 10 MiB.
+const smallAllowance = usualAllowance / 100
+
 func TestIncludeBombIsHeld(t *testing.T) {
 	f := newFixture(t, "git init -q", "put a; for i in $(seq 30); do echo '[include]path=config' >> .git/config; done")
-	v := f.judge(f.input())
+	in := f.input()
+	in.allowance = smallAllowance
+	v := f.judge(in)
 	if got := f.units(v, Held); !strings.Contains(got, "unjudged") || f.landing(v) != "" {
 		t.Errorf("held %q, lands %q", got, f.landing(v))
 	}
 }
 
 func TestReadingIsBounded(t *testing.T) {
-	f := newFixture(t, "", "for i in $(seq 1100); do mkdir $i; : > $i/package.json; done; put a")
+	f := newFixture(t, "", "for i in $(seq 12); do mkdir $i; : > $i/package.json; done; put a")
 	in := f.input()
+	in.allowance = smallAllowance
 	if v := f.judge(in); f.units(v, Held) != "" {
 		t.Fatalf("control: held %s", f.units(v, Held))
 	}

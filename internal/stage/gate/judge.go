@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path"
@@ -12,6 +13,9 @@ import (
 
 // maxRounds bounds how often the tree is judged again. Honest changes settle in two or three.
 const maxRounds = 12
+
+// usualAllowance is the work that any judgement may take, besides a little for each change. It covers reading 1 GiB.
+const usualAllowance = 4_000_000
 
 type judge struct {
 	tree
@@ -102,7 +106,7 @@ func newJudge(in Input) *judge {
 	slices.Sort(roots)
 	in.Roots = slices.Compact(roots)
 	j := &judge{
-		tree:     tree{trees: in.Trees, maxWork: 4_000_000 + 64*len(in.Changes)},
+		tree:     tree{trees: in.Trees, maxWork: cmp.Or(in.allowance, usualAllowance) + 64*len(in.Changes)},
 		in:       in,
 		accept:   map[string]bool{},
 		compared: map[comparedKey]finding{},
