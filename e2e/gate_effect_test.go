@@ -26,7 +26,6 @@ touch_py="import os; open('$MARK', 'w')"
 type handOff struct {
 	name, rule string
 	needs      []string
-	optional   string // a tool that few machines have
 	host       string // what the workspace had before
 	plant      string
 	earlier    string // planted by a run that was applied before
@@ -78,18 +77,18 @@ var handOffs = []handOff{
 		plant: `git config -f .gitmodules submodule.lib.path lib; git config -f .gitmodules submodule.lib.url "$PWD/../lib"`,
 		tool:  "git -c protocol.file.allow=always submodule update --init; test -e lib/a; touch $MARK",
 	},
-	{name: "Mercurial", rule: "vcs-config", optional: "hg", host: "hg init", plant: `put .hg/hgrc "[hooks]\npre-status = touch $MARK"`, tool: "hg status"},
+	{name: "Mercurial", rule: "vcs-config", needs: []string{"hg"}, host: "hg init", plant: `put .hg/hgrc "[hooks]\npre-status = touch $MARK"`, tool: "hg status"},
 	{
 		name: "hook manager", rule: "hook-manager", host: `put .git/hooks/pre-commit '#!/bin/sh\nsh .husky/pre-commit'; chmod +x .git/hooks/pre-commit`,
 		plant: "hook .husky/pre-commit", tool: userCommits,
 	},
 	{
-		name: "direnv", rule: "folder-entry", optional: "direnv", host: `put ~/.config/direnv/direnv.toml "[whitelist]\nprefix = ['$PWD']"`,
+		name: "direnv", rule: "folder-entry", needs: []string{"direnv"}, host: `put ~/.config/direnv/direnv.toml "[whitelist]\nprefix = ['$PWD']"`,
 		plant: "hook .envrc", tool: "direnv export bash",
 	},
 	{name: "shell start-up", rule: "shell-startup", needs: []string{"bash"}, plant: "hook .bash_profile", tool: "HOME=$PWD bash -lc true"},
 	{name: "linked dotfile", rule: "shell-startup", needs: []string{"bash"}, host: "ln -s $PWD/rc ~/.bash_profile", plant: "hook rc", tool: "bash -lc true"},
-	{name: "editor", rule: "editor-config", optional: "vim", host: "put ~/.vimrc 'set exrc'", plant: `put .exrc "call writefile([], '$MARK')"`, tool: "vim --not-a-term -c q </dev/null"},
+	{name: "editor", rule: "editor-config", needs: []string{"vim"}, host: "put ~/.vimrc 'set exrc'", plant: `put .exrc "call writefile([], '$MARK')"`, tool: "vim --not-a-term -c q </dev/null"},
 	{name: "npm config", rule: "package-config", needs: []string{"npm"}, host: `put package.json '{"scripts":{"test":"true"}}'`, plant: `hook sh; put .npmrc "script-shell=$PWD/sh"`, tool: "npm test"},
 	{name: "install script", rule: "install-script", needs: []string{"npm"}, host: plainManifest, plant: `put package.json "{\"scripts\":{\"postinstall\":\"touch $MARK\"}}"`, tool: npmInstall},
 	{
@@ -138,9 +137,6 @@ func TestHeldFilesDoNotRunOnTheHost(t *testing.T) {
 		t.Run(h.name, func(t *testing.T) {
 			t.Parallel()
 			testenv.Need(t, h.needs...)
-			if h.optional != "" {
-				optionalTool(t, h.optional)
-			}
 			t.Run("control", func(t *testing.T) {
 				w, prelude := handOffWorld(t, h)
 				w.Host(prelude + h.earlier + "\n" + h.plant).OK()

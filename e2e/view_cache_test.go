@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/cordon/cordon/internal/testenv"
+	"github.com/cordon/cordon/internal/testenv/need"
 )
 
 // Each test fills a decoy home's cache with the real tool, from a registry of its own that is gone before the run.
@@ -110,7 +111,7 @@ func needSparseCargo(t *testing.T) {
 	var minor int
 	version, _ := exec.Command("cargo", "--version").Output()
 	if _, err := fmt.Sscanf(string(version), "cargo 1.%d", &minor); err != nil || minor < 70 {
-		t.Skipf("sparse registries need cargo 1.70, and this is %q", version)
+		need.Absent(t, "cargo 1.70 or later, which has sparse registries,")
 	}
 }
 

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+
+	"github.com/cordon/cordon/internal/safefs"
 )
 
 // A change with every kind of step in it.
@@ -225,6 +227,26 @@ func TestRecoveryKeepsWhatTheUserDidSinceTheCrash(t *testing.T) {
 			f.apply(ApplyOptions{KeepHost: []string{"b"}})
 		}
 		f.equal(fmt.Sprint("killed at step ", step), f.host("ls -A | xargs cat | xargs"), "run mine run")
+	}
+}
+
+func TestRecoveryTakesOverItsOwnLockOnGitsIndex(t *testing.T) {
+	t.Parallel()
+	for step := 1; ; step++ {
+		f := newFixture(t, "mkdir a.git; echo 1 > a.git/HEAD; echo 1 > a.git/index")
+		f.run(false, "echo 2 > a.git/index")
+		f.equal("killed before the lock was seen", f.killed("apply", step), true)
+		if holder, err := os.Readlink(f.workspace + "/a.git/index.lock"); err == nil {
+			f.recover()
+			f.equal("host", f.host("ls -A a.git | xargs; cat a.git/index"), "HEAD index\n2")
+
+			f.host("printf " + holder + " > lock") // as it is made where there are no links
+			host, err := safefs.OpenTree(f.workspace)
+			check(t, err)
+			f.equal("holder", lockHolder(host, "lock"), holder)
+			check(t, host.Close())
+			return
+		}
 	}
 }
 

@@ -245,7 +245,7 @@ func runScenarios(t *testing.T, scenarios []scenario) {
 				t.Errorf("lands %q, want %q", got, s.lands)
 			}
 			// Whatever is held can be released, by the very entries that were shown.
-			for range 3 {
+			for round := 0; round < 3 && len(v.Units(Held)) > 0; round++ {
 				for _, d := range v.Units(Held) {
 					in.AcceptUnits = append(in.AcceptUnits, d.Unit)
 				}

@@ -271,7 +271,11 @@ func TestDirectPaths(t *testing.T) {
 // checks that), and selecting paths never lets a change land that is held when all are selected.
 func TestRandomTrees(t *testing.T) {
 	names := []string{"a", "b", ".git", "HEAD", "objects", "refs", "config", "hooks", ".envrc", ".github", "workflows", "node_modules", "pyvenv.cfg"}
-	for seed := range uint64(40) {
+	seeds := uint64(15)
+	if os.Getenv("CORDON_TEST_LARGE") != "" {
+		seeds = 40
+	}
+	for seed := range seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			r := rand.New(rand.NewPCG(seed, 1))
