@@ -249,6 +249,7 @@ func TestGrants(t *testing.T) {
 		t.Errorf("a write to a --writable folder was not staged: %s", out)
 	}
 
+	testenv.Need(t, "git")
 	w.Shell("echo login > ~/token; git config user.name", "--home", "agent").Prints("Test")
 	w.Shell("cat ~/token", "--home", "agent").Prints("login")
 	w.Shell("cat ~/token", "--home", "other").Exits(1)
