@@ -237,6 +237,7 @@ func TestDiffWithBadInputOrNoStage(t *testing.T) {
 }
 
 func TestDiffShowsAFileThatTheHostHasSinceRemovedOrReplaced(t *testing.T) {
+	testenv.Need(t, "git")
 	t.Parallel()
 	w := testenv.New(t)
 	w.Host("git init -q; echo base | tee gone link both").OK()

@@ -37,7 +37,7 @@ func newConfigDiff(old, now string) (textDiff, error) {
 func configListing(text string, masks, masked map[string]string) (string, error) {
 	entries, err := gitfile.ParseConfig([]byte(text))
 	if err != nil {
-		return text, nil // no token is put back into such a file
+		return text, nil //nolint:nilerr // no token is put back into such a file
 	}
 	var out strings.Builder
 	for _, e := range entries {
