@@ -103,16 +103,25 @@ type Changes struct {
 	// Stage names the stage that holds unapplied work, if there is any.
 	Stage string `json:"stage"`
 	// Added, Modified and Deleted count this run's own changes.
-	Added    int  `json:"added"`
-	Modified int  `json:"modified"`
-	Deleted  int  `json:"deleted"`
-	Applied  bool `json:"applied"`
+	Added    int `json:"added"`
+	Modified int `json:"modified"`
+	Deleted  int `json:"deleted"`
+	// Git is the share of those counts that falls on git's own files: all in a git folder but its config and hooks.
+	Git     Counts `json:"git,omitzero"`
+	Applied bool   `json:"applied"`
 	// Held lists the stage's entries that land only when accepted.
 	Held []Held `json:"held"`
 	// Conflicts lists the paths that kept WriteApply from landing anything.
 	Conflicts []string `json:"conflicts"`
 	// Exported lists the paths that Policy.Export copied out.
 	Exported []string `json:"exported,omitempty"`
+}
+
+// Counts counts changed files.
+type Counts struct {
+	Added    int `json:"added"`
+	Modified int `json:"modified"`
+	Deleted  int `json:"deleted"`
 }
 
 func newResult() *Result {

@@ -214,6 +214,7 @@ func (r *runner) finishWrites(complete bool) error {
 	}
 	changes := &r.result.Changes
 	changes.Stage, changes.Added, changes.Modified, changes.Deleted = sealed.Stage, sealed.Added, sealed.Modified, sealed.Deleted
+	changes.Git = Counts(sealed.Git)
 	r.recordHeld(sealed.Held)
 	for _, line := range sealed.Notes {
 		r.note("%s", line)

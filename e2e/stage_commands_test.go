@@ -72,7 +72,7 @@ func TestApplySaysThatAStageHoldsOnlyRefusals(t *testing.T) {
 	if out := w.Cordon("apply").OK().Says("nothing to apply", "refused runs (1)"); strings.Count(out.Stderr, "\n") != 1 {
 		t.Errorf("want one line: %s", out)
 	}
-	w.Shell("mkdir -p .git/objects; touch a .git/objects/1 .git/objects/2").OK()
+	w.Shell("mkdir -p .git/objects; touch a .git/objects/1 .git/objects/2").OK().Says("1 added, 2 of git's own files in stage")
 	w.Cordon("apply").OK().Says("applied 1 added, 2 of git's own files")
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/escape"
 	"github.com/cordon/cordon/internal/policy/load"
+	"github.com/cordon/cordon/internal/stage"
 	"github.com/cordon/cordon/internal/state"
 	"github.com/cordon/cordon/internal/workspace"
 )
@@ -199,11 +200,9 @@ func nameSome(names []string) string {
 }
 
 func describeCounts(changes cordon.Changes) string {
-	var parts []string
-	for i, count := range []int{changes.Added, changes.Modified, changes.Deleted} {
-		if count > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", count, []string{"added", "modified", "deleted"}[i]))
-		}
+	all := stage.Counts{Added: changes.Added, Modified: changes.Modified, Deleted: changes.Deleted}
+	if all.Sum() == 0 {
+		return ""
 	}
-	return strings.Join(parts, ", ")
+	return describeTotals(stage.Totals{Counts: all, Git: stage.Counts(changes.Git)})
 }
