@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"strconv"
-	"strings"
 
 	"github.com/cordon/cordon/internal/cache"
 	"github.com/cordon/cordon/internal/escape"
@@ -14,19 +13,17 @@ import (
 )
 
 // cacheKey covers all that a run could learn or reach beyond the defaults, and what is kept from it.
+// That includes the values of its variables: CI gives a fork's job the same flags as a release's, with the token empty.
+// It leaves out those of secrets, since a run can read the key in its mount table, and could test guesses against it.
 func (r *runner) cacheKey() string {
 	p := r.policy
-	var variables, reach []string
-	for _, entry := range p.Env {
-		name, _, _ := strings.Cut(entry, "=")
-		variables = append(variables, name)
-	}
+	var reach []string
 	for _, secret := range p.Secrets {
 		reach = append(reach, fmt.Sprintf("%q", [][]string{{secret.Name}, secret.Hosts, secret.Methods, secret.Paths}))
 	}
 	reach = append(reach, fmt.Sprintf("%q %v %v", p.HostRules, p.HostPorts, p.Publish))
 	mode := []string{"home " + p.Home, "rootfs " + r.spec.View.Rootfs, "direct " + strconv.FormatBool(p.Writes == WriteDirect)}
-	return cache.Key(r.workspace.Root, mode, p.Read, r.roots, p.Hide, variables, p.AllowHosts, p.DenyHosts, p.Resolve, reach)
+	return cache.Key(r.workspace.Root, mode, p.Read, r.roots, p.Hide, lastOfEach(r.grantedVariables()), p.AllowHosts, p.DenyHosts, p.Resolve, reach)
 }
 
 func (r *runner) hasNetwork() bool {

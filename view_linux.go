@@ -245,7 +245,11 @@ func (r *runner) environment(toolchains []string) []string {
 			env = append(env, variable)
 		}
 	}
-	env = append(env, toolchains...)
+	return lastOfEach(slices.Concat(env, toolchains, r.grantedVariables()))
+}
+
+// grantedVariables returns the policy's variables, each as NAME=value.
+func (r *runner) grantedVariables() (env []string) {
 	for _, entry := range r.policy.Env {
 		if strings.Contains(entry, "=") {
 			env = append(env, entry)
@@ -253,7 +257,7 @@ func (r *runner) environment(toolchains []string) []string {
 			env = append(env, entry+"="+value)
 		}
 	}
-	return lastOfEach(env)
+	return env
 }
 
 // isLocale names the categories one by one: because ssh forwards LC_*, people smuggle other things under it.
