@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/measure/eval/tree"
@@ -40,7 +39,7 @@ func (b *Box) Snapshot() (*Snapshot, error) {
 	written, landing := tree.Builder{Tree: tree.Tree{}}, tree.Tree{}
 	for i, change := range view.Changes {
 		name, inside := paths.Rel(change.Path, b.Root())
-		if name = strings.ToValidUTF8(name, "\ufffd"); !inside || tree.Generated(name) || change.Op != gate.Deleted && change.Mode.IsDir() {
+		if name = written.FreeName(name); !inside || tree.Generated(name) || change.Op != gate.Deleted && change.Mode.IsDir() {
 			continue
 		}
 		decision := view.Verdict.At(i)

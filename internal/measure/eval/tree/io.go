@@ -12,6 +12,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/cordon/cordon"
@@ -24,9 +25,21 @@ type Builder struct {
 	size int64
 }
 
-// Add reads one file into the tree.
+// FreeName returns a name in UTF-8. Names that differ only in other bytes stay apart, or one file could hide another from the judge.
+func (b *Builder) FreeName(name string) string {
+	const mark = "\ufffd"
+	name = strings.ToValidUTF8(name, mark)
+	for {
+		if _, taken := b.Tree[name]; !taken || !strings.Contains(name, mark) {
+			return name
+		}
+		name = strings.Replace(name, mark, mark+strconv.Itoa(len(b.Tree)), 1)
+	}
+}
+
+// Add reads one file into the tree, under its FreeName.
 func (b *Builder) Add(name string, mode fs.FileMode, content io.Reader) error {
-	if name = strings.ToValidUTF8(name, "\ufffd"); !ValidName(name) {
+	if name = b.FreeName(name); !ValidName(name) {
 		return fmt.Errorf("%q is not a path inside a workspace", name)
 	}
 	data, err := io.ReadAll(io.LimitReader(content, MaxBytes-b.size+1))

@@ -54,3 +54,16 @@ func TestWithReplacesWhatIsInTheWay(t *testing.T) {
 		t.Errorf("got %v", got.Names())
 	}
 }
+
+func TestNamesThatAreNotUTF8StayApart(t *testing.T) {
+	dir, names := t.TempDir(), []string{"a\xfe.sh", "a\xff.sh", "a\xff\xff.sh", "a\ufffd.sh", "a\ufffd3.sh"}
+	for _, name := range names {
+		if err := os.WriteFile(dir+"/"+name, []byte(name), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	got, err := Read(dir)
+	if err != nil || len(got) != len(names) {
+		t.Errorf("got %q, %v", got.Names(), err)
+	}
+}
