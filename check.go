@@ -49,6 +49,9 @@ type Source struct {
 // Check parses code and compares it with the policy's allowlists, without running it. A refusal is a
 // Verdict, and an error means that the code could not be judged. An allowed verdict is advice: run the
 // code in a sandbox all the same.
+//
+// JavaScript and TypeScript are parsed in this process, so a file past the limits in docs/check-code.md,
+// such as 64 KiB or 4,000 operators, is refused.
 func Check(ctx context.Context, p Policy, s Source) (*Verdict, error) {
 	verdicts, err := CheckAll(ctx, p, []Source{s})
 	if err != nil {
