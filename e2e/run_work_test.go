@@ -383,6 +383,7 @@ func TestAnImporterNeedsNoSetUpAndIsNotInitialisedInside(t *testing.T) {
 }
 
 func TestAFolderRenamedAndPutBackByCopyIsNoConflict(t *testing.T) {
+	testenv.Need(t, "git")
 	t.Parallel()
 	w := testenv.New(t)
 	w.Host("git init -q").OK()
