@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -107,20 +106,8 @@ func (r *runner) beginRecord() error {
 // secretsSpelledOut finds the secrets that the caller's shell put on the command line or in the policy.
 // The run's masker does not know them all, and a run that fails early has none.
 func (r *runner) secretsSpelledOut(policyText string) []string {
-	values := append(audit.SecretsIn(os.Environ()), audit.SecretsIn(r.policy.Env)...)
-	for _, name := range r.policy.Mask {
-		values = append(values, os.Getenv(name))
-		for _, entry := range r.policy.Env {
-			if value, ok := strings.CutPrefix(entry, name+"="); ok {
-				values = append(values, value)
-			}
-		}
-	}
-	for _, secret := range r.policy.Secrets {
-		values = append(values, os.Getenv(cmp.Or(secret.Env, secret.Name)))
-	}
 	given := strings.Join(slices.Concat(r.command.Args, r.policy.Env, []string{policyText}), "\x00")
-	return slices.DeleteFunc(values, func(value string) bool { return !mask.CanMask(value) || !strings.Contains(given, value) })
+	return slices.DeleteFunc(audit.SecretsOf(r.policy), func(value string) bool { return !mask.CanMask(value) || !strings.Contains(given, value) })
 }
 
 // recordDenial records a denial as it happens, from any goroutine. It is not recorded again from the result.

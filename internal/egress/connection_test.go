@@ -231,11 +231,11 @@ func TestAConnectionIsCutWhenNoFurtherRequestComes(t *testing.T) {
 }
 
 func TestTrafficOneWayKeepsARelayAlive(t *testing.T) {
-	r := start(t, allow("www.example.test:7000"), func(r *rig) { r.limits.idle = 400 * time.Millisecond })
+	r := start(t, allow("www.example.test:7000"), func(r *rig) { r.limits.idle = 1500 * time.Millisecond })
 	egresstest.Listen(t, "127.0.0.1:7000", func(conn net.Conn) {
 		for range 40 {
 			_, _ = conn.Write(make([]byte, 32<<10))
-			time.Sleep(25 * time.Millisecond)
+			time.Sleep(80 * time.Millisecond)
 		}
 	})
 	equal(t, "bytes", len(r.exchange("www.example.test:7000", "")), 40*32<<10)

@@ -121,7 +121,11 @@ func notesOn(result *cordon.Result) (notes []string) {
 		}
 	}
 	if c := result.Changes; c.Added+c.Modified+c.Deleted > 0 {
-		note("staged: %d added, %d modified, %d deleted", c.Added, c.Modified, c.Deleted)
+		ofGit := ""
+		if count := c.Git.Added + c.Git.Modified + c.Git.Deleted; count > 0 {
+			ofGit = fmt.Sprintf(", %d of git's own files", count)
+		}
+		note("staged: %d added, %d modified, %d deleted%s", c.Added-c.Git.Added, c.Modified-c.Git.Modified, c.Deleted-c.Git.Deleted, ofGit)
 		for _, held := range some(c.Held) {
 			note("held until the user accepts it: %s (%s)", escape.Name(held.Path), held.Reason)
 		}
