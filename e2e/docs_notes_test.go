@@ -20,7 +20,6 @@ func docFiles() map[string]string {
 		"package.json":     `{"name": "app", "scripts": {"test": "echo tested", "dev": "echo served"}, "dependencies": {"lib": "file:lib"}}`,
 		"lib/package.json": `{"name": "lib", "version": "1.0.0"}`,
 		".npmrc":           "audit=false\nupdate-notifier=false\n",
-		"test_slug.py":     "from slug import slugify\nassert slugify('A b') == 'a-b'\n",
 		"../model.py": `import http.server, json
 replies = ["def slugify(text):\n    return text\n"]
 class Model(http.server.BaseHTTPRequestHandler):
@@ -147,7 +146,8 @@ func docNotes() map[string][]docNote {
 			{start: "for s in", needs: "bwrap runsc"},
 		},
 		"docs/repair.md": {
-			{start: "cordon repair --lang python", needs: "python3", before: docModel + awaitDocPort("8000")},
+			{start: "cordon repair --lang python", needs: "python3",
+				before: `echo "from slug import slugify; assert slugify('A b') == 'a-b'" >test_slug.py; ` + docModel + awaitDocPort("8000")},
 			{start: "cordon repair --lang sql", needs: "sqlite3", before: shop, swap: []string{"llm -m local", "echo SELECT total FROM orders"}, prints: "2.5"},
 		},
 		"docs/run.md": {{start: "cordon run [", notRun: synopsis}},

@@ -163,12 +163,16 @@ func TestNetworkStreamsAndWebSockets(t *testing.T) {
 console.log((await events.read()).value.trim());
 await fetch("https://api.example.test/answer");
 console.log((await events.read()).value.trim());
-const socket = new WebSocket("wss://api.example.test/socket");
-socket.onopen = () => socket.send("echo");
-socket.onmessage = message => { console.log(message.data); socket.close(); };
+// Debian 12's Node has no WebSocket client, so the frame is made here: final, text, masked with zeros, four bytes.
+const headers = { Connection: "Upgrade", Upgrade: "websocket", "Sec-WebSocket-Version": 13, "Sec-WebSocket-Key": btoa("sixteen bytes...") };
+(await import("node:https")).get("https://api.example.test/socket", { headers }).on("upgrade", (_, socket) => {
+  socket.write(Buffer.from([0x81, 0x84, 0, 0, 0, 0, ...Buffer.from("echo")]));
+  let frame = "";
+  socket.on("data", piece => { if ((frame += piece.toString("latin1")).length >= 6) { console.log(frame.slice(2)); socket.destroy(); } });
+});
 `)
 		for _, grant := range []string{"--allow-host=api.example.test", "--secret=KEY=api.example.test"} {
-			w.pinned("node --experimental-websocket stream.mjs", grant, "--timeout", "1m").Prints("data: one\ndata: two\necho")
+			w.pinned("node stream.mjs", grant, "--timeout", "1m").Prints("data: one\ndata: two\necho")
 		}
 	})
 }
