@@ -122,14 +122,17 @@ func docNotes() map[string][]docNote {
 			{start: "jq", needs: "jq", swap: []string{"logger -t cordon", "wc -w"}, prints: "2"},
 			{start: `cordon log verify "$ID"`, needs: "jq", before: "ID=$(jq -r .id report.json) HEAD=$(jq -r .record_head report.json)"},
 		},
-		"docs/measured.md": {{start: "cordon conform", notRun: slow}},
+		"docs/measured.md": {
+			{start: "go test", notRun: "is a benchmark"},
+			{start: "for s in", needs: "bwrap runsc"},
+			{start: "cordon conform --sandbox", notRun: slow},
+		},
 		"docs/network.md": {
 			{start: "cordon run --allow-host", notRun: remote},
 			{start: "cordon run --secret", notRun: remote},
 			{start: "cordon run --host-port", needs: "npm", prints: "served"},
 			{start: "cordon run -- curl", needs: "curl", status: 6},
 		},
-		"docs/performance.md": {{start: "go test", notRun: "is a benchmark"}},
 		"docs/policy.md": {
 			{start: "cordon run -- make", before: "cp ../block1 cordon.toml", status: 125, prints: "this file is not trusted, so it may not set preset"},
 			{start: "cordon run --preset", notRun: agent},
@@ -143,7 +146,6 @@ func docNotes() map[string][]docNote {
 			{start: "cordon probe witness [", notRun: synopsis},
 			{start: "cordon probe witness", swap: []string{"192.0.2.80:7051", "127.0.0.1:7051 &"}},
 			{start: "cordon probe --witness", before: awaitDocPort("7051"), swap: []string{"192.0.2.80", "127.0.0.1"}, prints: "communication.http"},
-			{start: "for s in", needs: "bwrap runsc"},
 		},
 		"docs/repair.md": {
 			{start: "cordon repair --lang python", needs: "python3",
