@@ -74,6 +74,14 @@ func TestRepairEnds(t *testing.T) {
 	w.Cordon("repair", "--lang", "sh", "--task", "do it", "--model-url", cut.URL, "--model", "scripted").Exits(3).Says("--max-tokens")
 }
 
+func TestRepairOutlivesAHangUpUnderNohup(t *testing.T) {
+	t.Parallel()
+	w := testenv.New(t)
+	hangUp := testenv.Binary + ` repair --lang sh --task 'do it' --model-command 'kill -HUP $PPID; sleep 1; echo echo mended'`
+	w.Host(hangUp).Exits(3).Says("hangup")
+	w.Host("nohup " + hangUp).Prints("echo mended")
+}
+
 func TestRepairSQL(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "sqlite3")

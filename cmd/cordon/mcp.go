@@ -47,7 +47,7 @@ func serveMCP(command *cobra.Command, flags *load.Flags) error {
 	}
 	name := cmp.Or(p.Stage, "mcp-"+strings.ToLower(rand.Text()[:6]))
 	p.Label = cmp.Or(p.Label, name)
-	ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := untilToldToEnd(command.Context())
 	defer stop()
 	// A client that dies must not take the server with it before the run under way is sealed.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)

@@ -9,9 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -113,7 +111,7 @@ func (o *repairOptions) run(ctx context.Context) error {
 	if err := o.readInputs(); err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := untilToldToEnd(ctx)
 	defer stop()
 	result, err := repair.Run(ctx, o.task, o.generator(client))
 	if result == nil {

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"os"
 	"os/signal"
 	"slices"
@@ -17,6 +18,15 @@ import (
 
 // How long a signal waits for a program to give it to.
 const signalPatience = time.Second
+
+// untilToldToEnd is cancelled by an interrupt, SIGTERM or, unless the caller used nohup, the loss of the terminal.
+func untilToldToEnd(ctx context.Context) (context.Context, context.CancelFunc) {
+	ending := []os.Signal{syscall.SIGINT, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) {
+		ending = append(ending, syscall.SIGHUP)
+	}
+	return signal.NotifyContext(ctx, ending...)
+}
 
 // signalRelay passes Cordon's signals to the program.
 type signalRelay struct {
