@@ -88,14 +88,14 @@ func TestBackEndsLeaveNoProcess(t *testing.T) {
 	testenv.Need(t, "setsid")
 	onOtherBackEnds(t, func(t *testing.T, w *testenv.World, _ string) {
 		marker := fmt.Sprintf("200.%d", os.Getpid())
-		for name, end := range map[string]func(*os.Process) error{
-			"SIGTERM":     func(p *os.Process) error { return p.Signal(syscall.SIGTERM) },
-			"SIGKILL":     (*os.Process).Kill,
-			"cordon kill": func(*os.Process) error { w.Cordon("kill", "--all").OK(); return nil },
+		for name, end := range map[string]func(*os.Process){
+			"SIGTERM":     func(p *os.Process) { w.Check(p.Signal(syscall.SIGTERM)) },
+			"SIGKILL":     func(p *os.Process) { w.Check(p.Kill()) },
+			"cordon kill": func(*os.Process) { w.Cordon("kill", "--all").OK() },
 		} {
 			run := startSleeper(w, "(trap '' TERM HUP; setsid sh -c 'sleep "+marker+" &')")
 			below := proctree.Below(run.Process.Pid)
-			w.Check(end(run.Process))
+			end(run.Process)
 			_ = run.Wait()
 			if len(below) < 3 || !comesTrue(func() bool { return !slices.ContainsFunc(below, isRunning) }) {
 				t.Errorf("after %s, of %v these are left: %v", name, below, slices.DeleteFunc(slices.Clone(below), func(pid int) bool { return !isRunning(pid) }))

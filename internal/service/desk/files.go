@@ -128,20 +128,20 @@ func (d *Desk) Edit(ctx context.Context, name, from, to string, all bool) (*cord
 	if !strings.Contains(text, from) && strings.Contains(text, "\r\n") {
 		from, to = strings.ReplaceAll(from, "\n", "\r\n"), strings.ReplaceAll(to, "\n", "\r\n")
 	}
-	refuse := func(why, hint string) (*cordon.Result, error) {
-		return nil, advice.Input(fmt.Errorf("cannot edit %s: %s", escape.Name(name), why), "%s", hint)
+	refuse := func(why, hint string) error {
+		return advice.Input(fmt.Errorf("cannot edit %s: %s", escape.Name(name), why), "%s", hint)
 	}
 	switch count := strings.Count(text, from); {
 	case content.Folder:
-		return refuse("it is a folder", "name a file")
+		return nil, refuse("it is a folder", "name a file")
 	case content.Cut || len(text)+count*len(to) > MaxFile:
-		return refuse("it is too large", "change it with a command")
+		return nil, refuse("it is too large", "change it with a command")
 	case strings.Contains(text, mask.Marker):
-		return refuse("a secret in it is masked, and would be lost", "change it with a command")
+		return nil, refuse("a secret in it is masked, and would be lost", "change it with a command")
 	case from == "" || count == 0:
-		return refuse("the text to replace is not in it", "read the file, and copy the text exactly")
+		return nil, refuse("the text to replace is not in it", "read the file, and copy the text exactly")
 	case count > 1 && !all:
-		return refuse(fmt.Sprintf("the text to replace occurs %d times", count), "give more of the lines around it, or replace all")
+		return nil, refuse(fmt.Sprintf("the text to replace occurs %d times", count), "give more of the lines around it, or replace all")
 	}
 	return d.write(ctx, name, cordon.File{Content: []byte(strings.ReplaceAll(text, from, to))})
 }
