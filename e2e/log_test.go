@@ -35,6 +35,7 @@ func readLog(w *testenv.World, args ...string) logged {
 }
 
 // holds checks for events in this order, each given as its kind and then some words of its JSON.
+// An exec and the traffic after it reach the record by different ways, so those two are checked in separate calls.
 func (l logged) holds(wanted ...string) logged {
 	l.t.Helper()
 	var all strings.Builder
@@ -95,8 +96,9 @@ func TestLogHasARunAndWhatBecameOfItsChanges(t *testing.T) {
 	w.Cordon("apply", "--accept", ".envrc", "--keep-stage", "both").OK()
 	w.Cordon("undo").OK()
 	l := readLog(w, out.Result.ID).holds("start /bin/echo", `policy "memory":1073741824`, `exec /bin/echo "one","two [masked]`,
-		"denial network nope.test --allow-host", "staged modified both", "staged added file work", "held .envrc", `end exited "exit_code":0`,
-		"seal "+out.Result.RecordHead, "conflict both", "override accept .envrc", "override keep-stage both", "applied added file", "undone deleted file")
+		"staged modified both", "staged added file work", "held .envrc", `end exited "exit_code":0`,
+		"seal "+out.Result.RecordHead, "conflict both", "override accept .envrc", "override keep-stage both", "applied added file", "undone deleted file").
+		holds("policy", "denial network nope.test --allow-host", "staged modified both")
 	if l.count(audit.KindStream) > 0 || strings.Contains(out.Stdout, "log") {
 		t.Errorf("streams were recorded unasked, or the program saw the log: %s", out)
 	}
@@ -219,7 +221,7 @@ func TestLogKeepsTheDenialsAndTheEndOfAFlood(t *testing.T) {
 	w := testenv.New(t)
 	const flood = `long=$(seq 4000); for i in $(seq 20); do /bin/echo "$long" "$long"; done; `
 	out := w.Shell(flood+"! getent hosts late.test; exit 3", "--transcripts", "--record-size", "1M").Exits(3)
-	readLog(w).holds("gap exec", "denial late.test", "gap exec count", `end "exit_code":3`, "seal").holds("gap stream count")
+	readLog(w).holds("gap exec", "gap exec count", `end "exit_code":3`, "seal").holds("denial late.test", "gap exec count").holds("gap stream count")
 	if size := len(w.Read(recordFile(w, out.Result.ID))); size > 1<<20 {
 		t.Errorf("the record has %d bytes", size)
 	}
@@ -279,7 +281,7 @@ func TestLogTripwiresInAKeptHomeStayArmed(t *testing.T) {
 		t.Error("a tripwire went off though no decoy was used")
 	}
 	w.Shell(`/bin/true `+secret+`; ! getent hosts "$DEPLOY_TOKEN.example.test"`, flags...).OK().Says("decoy credential netrc was used")
-	readLog(w).holds("tripwire netrc arguments /bin/true", "tripwire DEPLOY_TOKEN looked example.test")
+	readLog(w).holds("tripwire netrc arguments /bin/true").holds("tripwire DEPLOY_TOKEN looked example.test")
 
 	w.Shell("echo mine >~/.npmrc", "--home", "agent").OK()
 	w.Shell("true", flags...).Exits(125).Says("~/.npmrc of its own")
