@@ -221,7 +221,7 @@ func TestLogKeepsTheDenialsAndTheEndOfAFlood(t *testing.T) {
 	w := testenv.New(t)
 	const flood = `long=$(seq 4000); for i in $(seq 20); do /bin/echo "$long" "$long"; done; `
 	out := w.Shell(flood+"! getent hosts late.test; exit 3", "--transcripts", "--record-size", "1M").Exits(3)
-	readLog(w).holds("gap exec", "gap exec count", `end "exit_code":3`, "seal").holds("denial late.test", "gap exec count").holds("gap stream count")
+	readLog(w).holds("gap exec", "denial late.test", "gap exec count", `end "exit_code":3`, "seal").holds("gap stream count")
 	if size := len(w.Read(recordFile(w, out.Result.ID))); size > 1<<20 {
 		t.Errorf("the record has %d bytes", size)
 	}
