@@ -6,6 +6,7 @@
 package watch
 
 import (
+	"runtime"
 	"sync"
 	"time"
 
@@ -88,10 +89,24 @@ func (w *Watchdog) repeat(look func()) {
 			return
 		case <-timer.C:
 		}
-		began := time.Now()
-		look()
-		timer.Reset(min(max(time.Since(began)*pausePerLook, shortestPause), longestPause))
+		timer.Reset(lookAndPace(look))
 	}
+}
+
+// lookAndPace returns the pause that a look has earned. It goes by processor time: on a busy host a look may
+// wait long for its turn, and a pause to match would blind the watchdog just when programs are at work.
+func lookAndPace(look func()) time.Duration {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	before := threadTime()
+	look()
+	return min(max((threadTime()-before)*pausePerLook, shortestPause), longestPause)
+}
+
+func threadTime() time.Duration {
+	var used unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &used) // cannot fail with a good address
+	return time.Duration(used.Nano())
 }
 
 // Finish takes a last look, given what PID 1 saw: the largest process and the number left running.
