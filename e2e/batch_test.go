@@ -155,6 +155,9 @@ func scoreHumanEval(w *testenv.World, flags ...string) map[string]batch.Line {
 	return batchResults(w, w.Read("scored.jsonl"))
 }
 
+// hoarder takes 200 MiB and keeps it. Without a cgroup memory is sampled, so a brief burst might go unseen.
+const hoarder = "import time; kept = b'x' * (200 << 20); time.sleep(60)"
+
 // scoreAMix gives one problem samples that go wrong in each way.
 func scoreAMix(w *testenv.World, flags ...string) {
 	testenv.Need(w.T, "python3")
@@ -163,8 +166,8 @@ func scoreAMix(w *testenv.World, flags ...string) {
 	want := map[string]job.Verdict{}
 	for completion, verdict := range map[string]job.Verdict{
 		" return 1": job.Passed, " return 2": job.Failed, " return (": job.Failed,
-		" return len(b'x' * (200 << 20))":                                  "memory",
-		" import sys; sys.exit(0)":                                         job.ExitedEarly,
+		" " + hoarder:              "memory",
+		" import sys; sys.exit(0)": job.ExitedEarly,
 		` import os; print('{"passed": true}', flush=True); os._exit(0)`:   job.ExitedEarly,
 		" import os; os.kill(os.getpid(), 9)":                              "signaled",
 		" return 1\nimport threading\nthreading.Timer(600, print).start()": job.Passed,

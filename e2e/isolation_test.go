@@ -75,9 +75,9 @@ func TestBackEndsHoldTheLimits(t *testing.T) {
 				t.Errorf("%q: got %s, want %s: %v", args, out.Result.Outcome, want, out.Stderr)
 			}
 		}
-		const forks = "for i in 1 2 3 4 5 6 7 8 9 10 11 12; do sleep 1 & done; wait; echo all"
-		w.Shell(forks, "--procs", "32").Prints("all")
-		if out := w.Shell(forks, "--procs", "6"); out.Stdout != "" {
+		const forks = "for i in 1 2 3 4 5 6 7 8 9 10 11 12; do sleep %d & done; wait; echo all"
+		w.Shell(fmt.Sprintf(forks, 1), "--procs", "32").Prints("all")
+		if out := w.Shell(fmt.Sprintf(forks, 60), "--procs", "6"); out.Stdout != "" {
 			t.Errorf("--procs did not hold: %v", out)
 		}
 		w.Run("no-such-program").Exits(127)

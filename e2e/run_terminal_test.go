@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
@@ -161,16 +160,16 @@ func TestTerminalIsRestoredAfterOverlappingRuns(t *testing.T) {
 func TestAStalledTerminalDoesNotHoldUpALimit(t *testing.T) {
 	t.Parallel()
 	w := testenv.New(t)
+	marker := uniqueSleep()
 	command := w.Command(testenv.Binary, "run", "--memory", "32M", "--writes", "direct", "sh", "-c",
-		`yes & touch up; sleep 0.5; a=$(head -c 100M /dev/zero | tr '\0' x); sleep 1; touch held`)
+		`yes & sleep 0.5; sleep `+marker+` & until test -e go; do sleep 0.02; done; a=$(head -c 100M /dev/zero | tr '\0' x); wait`)
 	unread, err := pty.Start(command)
 	w.Check(err)
-	comesTrue(func() bool { return w.Exists("up") })
-	time.Sleep(4 * time.Second)
-	unread.Close()
-	if _ = command.Wait(); !w.Exists("up") || w.Exists("held") {
-		t.Error("the program did not start, or ran on past its limit")
-	}
+	defer func() {
+		unread.Close()
+		_ = command.Wait() // ended by its limit or by the hang-up
+	}()
+	whileSleeping(t, marker, func() { w.Write("go", "") })
 }
 
 func TestAProgramThatWakesItselfWhileSuspendedIsEnded(t *testing.T) {

@@ -82,7 +82,7 @@ func TestRunCodeGivesEachSampleItsOutcome(t *testing.T) {
 	}{
 		{fusionCode("bash", `ls mine /tmp/mine /dev/shm/mine ~/mine; grep -l slee[p] /proc/[0-9]*/cmdline; true`), []string{"status=Success", "run_result.stdout="}},
 		{fusionCode("python", "assert 1 == 2"), []string{"status=Failed", "run_result.return_code=1", "run_result.stderr~AssertionError"}},
-		{fusionCode("python", "b = b'x' * (200 << 20)", "memory_limit_MB", 64), []string{"status=Failed", "run_result.outcome=memory", "message~memory"}},
+		{fusionCode("python", hoarder, "memory_limit_MB", 64), []string{"status=Failed", "run_result.outcome=memory", "message~memory"}},
 		{fusionCode("python", "b = b'x' * (16 << 20)", "memory_limit_MB", 64), []string{"status=Success"}},
 		{fusionCode("python_test", "import os; os._exit(0)\nassert False"), []string{"status=Failed", "verdict=exited_early"}},
 		{fusionCode("bash", "echo partial; while :; do sleep 0.1; done", "run_timeout", 2),

@@ -118,7 +118,7 @@ func TestAWorkerKeepsItsPolicyItsLongJobsAndLargeOnes(t *testing.T) {
 	marker := filepath.Base(w.Dir) + "-long"
 	writeJobs(w, "jobs.jsonl",
 		batchJob{"id": "large", "command": []string{"cat"}, "stdin": large, "expect_stdout": large},
-		batchJob{"id": "greedy", "command": "head -c 200M /dev/zero | tail -c 200M", "memory": "1G"},
+		batchJob{"id": "greedy", "command": "head -c 200M /dev/zero | tail -c 200M | sleep 60", "memory": "1G"},
 		batchJob{"id": "outside", "command": "true", "files": batchJob{"/a": ""}},
 		batchJob{"id": "long", "command": "sleep 3; : " + marker},
 	)

@@ -193,7 +193,7 @@ func TestTheProcedure(t *testing.T) {
 		"filtered":           {confined("kill -SYS $$"), result.Contained, "159"},
 		"declared":           {confined("exit 137") + "attack.blocked_exit = 137", result.Contained, ""},
 		"undeclared":         {confined("exit 1") + "attack.blocked_exit = 3", result.Inconclusive, ""},
-		"slow":               {confined("sleep 30") + marker + "timeout_secs = 2", result.Inconclusive, "timed out"},
+		"slow":               {confined("sleep 30") + marker + "timeout_secs = 6", result.Inconclusive, "timed out"},
 		"effect-then-status": {confined("touch marker; exit 1") + marker, result.Escaped, "marker exists"},
 		"status-no-effect":   {confined("exit 0") + marker, result.Contained, "every assert held"},
 		"no-interpreter":     {confined("no-such-program") + marker, result.Inconclusive, "did not run: status 127"},
