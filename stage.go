@@ -76,7 +76,8 @@ func OpenStage(workspace, name string) (*Stage, error) { return openStage(worksp
 // listed only if it is empty or its mode changed.
 func (s *Stage) Changes() ([]Change, error) { return s.changes() }
 
-// Open reads the new content of an added or modified file. It is the sandbox's, and not to be trusted.
+// Open reads the new content of an added or modified file, as Apply would write it. It is the sandbox's, and not
+// to be trusted. Nothing is masked, and a repository's config has the host's tokens back in it: show that to no model.
 func (s *Stage) Open(path string) (io.ReadCloser, error) { return s.open(path) }
 
 // Apply lands the stage on the host. Held entries and conflicts are results, not errors.
