@@ -175,7 +175,7 @@ func (b *Batch) AddText(t Text, at Place) (*Case, bool) {
 	switch {
 	case len(blocks) == 0 && t.Lang == "":
 		return c, false
-	case len(blocks) == 0, t.Lang == Shell && shell.Quotes(t.Code, blocks[0].Line-1):
+	case len(blocks) == 0, t.Lang == Shell && shell.Quotes(t.Code, blocks[0].Fence):
 		b.add(c, t, at, nil)
 	case t.Lang == Shell || t.Lang == "": // prose often parses as shell, so that is no test
 		return c, b.addReply(c, t, blocks, at)
@@ -194,23 +194,25 @@ func (b *Batch) addReply(c *Case, t Text, blocks []reply.Block, at Place) bool {
 			return !slices.ContainsFunc(blocks, func(block reply.Block) bool { return block.Lang == lang })
 		})
 	}
+	// A verdict without code says that the text was judged as it stands, so none that allows a reply may lack it.
+	c.code = ""
 	for _, lang := range langs {
 		picked := reply.Pick(blocks, lang)
-		if len(picked) == 0 {
-			c.refuse(verdict.Finding{File: t.Name, Line: blocks[0].Line - 1, Column: 1}, "syntax",
+		joined := reply.Join(picked)
+		if strings.TrimSpace(joined) == "" {
+			c.refuse(verdict.Finding{File: t.Name, Line: blocks[0].Fence, Column: 1}, "syntax",
 				fmt.Sprintf("the reply has no %s code", lang), "put the code in a fence that starts with ```"+lang)
 			continue
 		}
-		c.code = reply.Join(picked)
-		b.add(c, Text{Name: t.Name, Lang: lang, Code: c.code}, at, func(f verdict.Finding) verdict.Finding {
+		if len(joined) > len(c.code) {
+			c.code = joined
+		}
+		b.add(c, Text{Name: t.Name, Lang: lang, Code: joined}, at, func(f verdict.Finding) verdict.Finding {
 			if f.File == t.Name && f.Line > 0 {
 				f.Line, f.Column = placeInReply(picked, f.Line, f.Column)
 			}
 			return f
 		})
-	}
-	if len(langs) > 1 { // no one program is the reply's code
-		c.code = ""
 	}
 	return len(langs) > 0
 }

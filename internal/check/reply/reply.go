@@ -13,6 +13,8 @@ type Block struct {
 	Code string
 	// Line is the line of the reply on which Code starts, and Indent the width taken off each of its lines.
 	Line, Indent int
+	// Fence is the line of its first fence, which is the closing one if it has no other.
+	Fence int
 }
 
 // Language returns the usual name for a language's tag or file extension: "sh", "python", "js", "ts",
@@ -73,23 +75,34 @@ func Pick(blocks []Block, lang string) []Block {
 
 // Blocks returns the fenced blocks of a reply, leaving out a leading <think> section. A fence may be
 // indented, as in a list, and one that is never closed runs to the end, as in a reply that was cut off.
+// The prompt may have opened the section or the first block, so that the reply has only its end.
 func Blocks(text string) []Block {
 	if !strings.Contains(text, "```") && !strings.Contains(text, "~~~") {
 		return nil
 	}
 	text = Clean(text)
 	skipped := 0
-	if thought, answer, ok := strings.Cut(text, "</think>"); ok && strings.HasPrefix(strings.TrimSpace(thought), "<think>") {
+	thought, answer, hasThought := strings.Cut(text, "</think>")
+	if hasThought = hasThought && strings.HasPrefix(strings.TrimSpace(thought), "<think>"); hasThought {
 		text, skipped = answer, strings.Count(thought, "\n")
 	}
 	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 	var blocks []Block
-	for i := 0; i < len(lines); i++ {
-		open, ok := parseFence(lines[i])
-		if !ok {
+	for i, start := 0, 0; i < len(lines); i++ {
+		if !hasThought && strings.TrimSpace(lines[i]) == "</think>" {
+			blocks, start, hasThought = nil, i+1, true
 			continue
 		}
-		block := Block{Lang: Language(open.tag), Line: skipped + i + 2, Indent: open.indent}
+		open, ok := parseFence(lines[i])
+		if !ok {
+			if open, ok = parseTrailingFence(lines[i]); !ok || !open.closedByNext(lines[i+1:]) {
+				continue
+			}
+		} else if len(blocks) == 0 && open.endsPrefilled(lines[start:i], lines[i+1:]) {
+			blocks = append(blocks, Block{Code: strings.Join(lines[start:i], "\n") + "\n", Line: skipped + start + 1, Fence: skipped + i + 1})
+			continue
+		}
+		block := Block{Lang: Language(open.tag), Line: skipped + i + 2, Fence: skipped + i + 1, Indent: open.indent}
 		var body []string
 		for i++; i < len(lines) && !open.closedBy(lines[i]); i++ {
 			body = append(body, lines[i][min(indentOf(lines[i]), open.indent):]+"\n")
@@ -101,32 +114,6 @@ func Blocks(text string) []Block {
 		blocks = append(blocks, block)
 	}
 	return blocks
-}
-
-type fence struct {
-	marks, tag string
-	indent     int
-}
-
-func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
-
-func parseFence(line string) (fence, bool) {
-	f := fence{indent: indentOf(line)}
-	line = line[f.indent:]
-	if !strings.HasPrefix(line, "```") && !strings.HasPrefix(line, "~~~") {
-		return f, false
-	}
-	info := strings.TrimLeft(line, line[:1])
-	f.marks = line[:len(line)-len(info)]
-	if words := strings.FieldsFunc(info, func(r rune) bool { return strings.ContainsRune(" \t{}.,:", r) }); len(words) > 0 {
-		f.tag = words[0]
-	}
-	return f, !strings.Contains(info, "`")
-}
-
-func (f fence) closedBy(line string) bool {
-	other, ok := parseFence(line)
-	return ok && other.tag == "" && strings.HasPrefix(other.marks, f.marks) && other.indent < f.indent+4
 }
 
 // withoutPrompts turns a transcript of a terminal into its commands. Output becomes empty lines, so

@@ -16,6 +16,17 @@ func TestCode(t *testing.T) {
 		{"cut off", "js", "```js\na", "a\n"},
 		{"a fence within", "python", "````python\ns = '''\n```\n'''\n````", "s = '''\n```\n'''\n"},
 		{"thinking", "sh", "<think>\n```sh\ndraft\n```\n</think>\n```sh\nls\n```", "ls\n"},
+		{"thinking that the prompt opened", "sh", "```sh\ndraft\n```\n</think>\n```sh\nls\n```", "ls\n"},
+		{"the end of thinking as data", "sh", "```sh\ncat <<E\n</think>\nE\n```", "cat <<E\n</think>\nE\n"},
+		{"opened by the prompt", "sh", "a\nb\n```", "a\nb\n"},
+		{"and prose after it", "sh", "a\n```\nDone.", "a\n"},
+		{"and another block", "py", "a\n```\nRun:\n```sh\nb\n```", "a\n"},
+		{"untagged and cut off", "sh", "Run:\n\n```\na", "a\n"},
+		{"untagged after prose", "sh", "Run this.\n```\na\n```", "a\n"},
+		{"on a line of prose", "py", "Here it is: ```python\nif a:\n  b\n```", "if a:\n  b\n"},
+		{"untagged on a line of prose", "py", "Here: ```\na\n```", "a\n"},
+		{"on a list's line", "py", "1. ```python\n   if a:\n     b\n   ```", "if a:\n  b\n"},
+		{"spoken of", "py", "I put it in ```python\n```python\na\n```", "a\n"},
 		{"transcript", "sh", "```console\n$ ls \\\n -l\ntotal 0\n$ pwd\n```", "  ls \\\n -l\n\n  pwd\n"},
 	} {
 		if got := Code(c.text, c.lang); got != c.want {
@@ -27,6 +38,7 @@ func TestCode(t *testing.T) {
 // FuzzBlocks asserts that each line of a block comes from the line of the reply that it says.
 func FuzzBlocks(f *testing.F) {
 	f.Add("<think>\n</think>a\n  ```go\n  x\n  ```\n~~~sh\n$ ls\nout")
+	f.Add("a\n</think>\nb\n```\n1. ```sh\n   c\n   ```")
 	f.Fuzz(func(t *testing.T, text string) {
 		lines := strings.Split(Clean(text), "\n")
 		for _, block := range Blocks(text) {
