@@ -54,8 +54,17 @@ func TestCheckTakesRepliesAndScripts(t *testing.T) {
 	wantFindings(w, "js.spawn :2; python.delete :3", "ls\nnode -e 'require(\"child_process\").exec(\"x\")'\nenv python3 - <<E\nimport os\nos.remove('a')\nE\n",
 		"--lang", "sh", "--allow-import", "child_process", "-")
 
+	// A caller runs the text itself if the verdict has no code, so a stray fence must never leave nothing to judge.
+	wantFindings(w, "shell.command :1", "rm x\n```\n", "--lang", "sh", "-")
+	wantFindings(w, "python.delete :1", "import os; os.remove('a')\n```\nDone\n", "--lang", "python", "-")
+	wantFindings(w, "syntax :2", "rm x\n```sh\n```\n", "--lang", "sh", "-")
+	if got, verdict := checked(w, "```sh\nls\n```\n```python\nprint(1)\n```\n```js\n1\n```", "-"); len(got) > 0 || verdict.Code != "print(1)\n" {
+		t.Errorf("got %q, with the code %q", got, verdict.Code)
+	}
+
 	// A fence inside code must not turn the rest of that code into prose.
 	wantFindings(w, "shell.command :6", "cat <<'E'\n```sh\nls\n```\nE\nrm x\n", "--lang", "sh", "-")
+	wantFindings(w, "shell.command :4", "cat <<'E'\n```\nE\nrm x\n", "--lang", "sh", "-")
 	wantFindings(w, "python.delete :6", "'''\n```python\n1\n```\n'''\nimport os; os.remove('x')\n", "--lang", "python", "-")
 	w.Write("fenced.sh", "rm x\n```sh\nls\n```\n")
 	if got, _ := checked(w, "", "fenced.sh"); len(got) == 0 {
@@ -91,6 +100,9 @@ func TestCheckFollowsFoldersAndStages(t *testing.T) {
 	w.Host("git init -q").OK()
 	wantFindings(w, "", "", "app")
 	w.Cordon("check", "empty").Exits(2).Says("holds no")
+	w.Write("bin/tool", "#!/usr/bin/env python3\nimport os; os.remove('a')\n")
+	wantFindings(w, "python.delete bin/tool:2", "", "bin")
+	w.Cordon("check", "--lang", "js", "bin").Exits(2).Says("holds no js")
 
 	w.Shell(`printf 'from shutil import rmtree as wipe\ndef go(path):\n    wipe(path)\n' > app/tidy.py; echo >> app/main.py`, "--stage", "s").OK()
 	wantFindings(w, "", "", "app/main.py")

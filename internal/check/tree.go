@@ -25,7 +25,16 @@ func (b *Batch) AddFolder(dir, lang string, at Place) (*Case, error) {
 	c, top := b.newCase(), at.name(dir)
 	found := false
 	if lang != Shell {
-		p, err := code.Tree(at, top, code.Lang(lang))
+		p, err := code.Tree(at, top, func(name string) code.Lang {
+			is := string(code.LangOf(name))
+			if path.Ext(name) == "" {
+				is = at.languageOf(name)
+			}
+			if is == Shell || lang != "" && is != lang {
+				return ""
+			}
+			return code.Lang(is)
+		})
 		if err != nil {
 			return nil, err
 		}

@@ -125,23 +125,20 @@ func upwards(dir string) []string {
 	return dirs
 }
 
-// Tree returns the program made of all the code below dir in fsys, or all that is in lang if that is set.
+// Tree returns the program made of the files below dir in fsys for which langOf names a language.
 // It leaves out hidden folders and installed dependencies.
-func Tree(fsys fs.FS, dir string, lang Lang) (Program, error) {
+func Tree(fsys fs.FS, dir string, langOf func(name string) Lang) (Program, error) {
 	dir = path.Clean(dir)
 	if _, err := fs.ReadDir(fsys, dir); err != nil {
 		return Program{}, err
 	}
 	program := Program{FS: fsys, Dir: dir}
-	names, err := newFiles(fsys).below(dir, func(name string) bool {
-		found := LangOf(name)
-		return found != "" && (lang == "" || found == lang)
-	})
+	names, err := newFiles(fsys).below(dir, func(name string) bool { return langOf(name) != "" })
 	if errors.Is(err, errTooMany) {
 		program.Findings = []verdict.Finding{overLimit(err.Error())}
 	}
 	for _, name := range names {
-		program.Sources = append(program.Sources, Source{Name: name})
+		program.Sources = append(program.Sources, Source{Name: name, Lang: langOf(name)})
 	}
 	return program, nil
 }

@@ -56,11 +56,11 @@ func TestTree(t *testing.T) {
 	t.Parallel()
 	fsys := tree("a.py", deletes, "z.py", "import a", "c.py", "import d", "d.py", "import c\neval(a)", "web/a.js", "eval(a)",
 		".git/a.py", deletes, "env/pyvenv.cfg", "", "env/a.py", deletes, "node_modules/a.js", "eval(a)", "notes.txt", deletes)
-	all, err := Tree(fsys, ".", "")
+	all, err := Tree(fsys, ".", LangOf)
 	if err != nil {
 		t.Fatal(err)
 	}
-	scripts, _ := Tree(fsys, ".", JavaScript)
+	scripts, _ := Tree(fsys, "web", LangOf)
 	expectEach(t, Rules{}, []Program{all, scripts}, []string{"delete z.py>a.py:2:1, eval c.py>d.py:2:1, eval web/a.js:1:1", "eval web/a.js:1:1"})
 }
 
@@ -130,7 +130,7 @@ func BenchmarkPythonTree(b *testing.B) {
 		b.Fatal(err)
 	}
 	for b.Loop() {
-		program, err := Tree(os.DirFS(dir), ".", "")
+		program, err := Tree(os.DirFS(dir), ".", LangOf)
 		if err != nil {
 			b.Fatal(err)
 		}

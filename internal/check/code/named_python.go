@@ -1,6 +1,7 @@
 package code
 
 import (
+	"bytes"
 	"path"
 	"regexp"
 	"slices"
@@ -176,6 +177,7 @@ func (n *namer) pytest(args []string) {
 	}
 	// Options can come from the settings too. These are sought in the text, whatever its format.
 	line := strings.Join(args, " ") + "\n" + settings
+	doctests := !slices.Contains(options, option{"-p", "no:doctest"}) || slices.Contains(options, option{"-p", "doctest"})
 	for _, match := range pytestLoads().FindAllStringSubmatch(line, -1) {
 		if plugin := match[2]; plugin == "" {
 			n.unknownOption(match[1])
@@ -183,12 +185,18 @@ func (n *namer) pytest(args []string) {
 			n.addText("<-p>", "import "+plugin)
 		}
 	}
+	collect := func(dir string) {
+		n.addBelow(dir, func(name string) bool { return LangOf(name) == Python && matchesAny(name, patterns) })
+		if doctests {
+			n.refuseDoctests(dir)
+		}
+	}
 	named := false
 	for _, word := range words {
 		file, _, _ := strings.Cut(word, "::")
 		switch name, inside := n.locate(file); {
 		case inside && n.isDir(name):
-			n.addBelow(name, func(name string) bool { return LangOf(name) == Python && matchesAny(name, patterns) })
+			collect(name)
 			named = true
 		case inside && n.isFile(name) && LangOf(name) == Python:
 			n.addFiles(name)
@@ -203,9 +211,19 @@ func (n *namer) pytest(args []string) {
 		return at >= 0 && at+1 < len(args) && slices.Contains(words, args[at+1]) && strings.HasPrefix(o.name, "--") && !isOneOf(o.name, pytestValued+" --verbose --quiet --exitfirst")
 	})
 	if !named || unsure {
-		n.addBelow(n.program.Dir, func(name string) bool { return LangOf(name) == Python && matchesAny(name, patterns) })
+		collect(n.program.Dir)
 	}
 	n.addAbove("conftest.py", "__init__.py")
+}
+
+// refuseDoctests is for the text files whose examples pytest runs with no option.
+func (n *namer) refuseDoctests(dir string) {
+	names, _ := n.below(dir, func(name string) bool { return matchesAny(name, []string{"test*.txt"}) }) // the search for tests reports it
+	for _, name := range names {
+		if text, _ := readFile(n.fsys, name); len(text) > MaxFileSize || bytes.Contains(text, []byte(">>>")) {
+			n.unknown("pytest would run the examples in "+name+", which cannot be checked", "Give pytest `-p no:doctest`, or rename the file.")
+		}
+	}
 }
 
 // pytestLoads matches the options that make pytest run more than its test files.

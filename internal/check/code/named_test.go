@@ -115,3 +115,16 @@ func TestALaunchersOptionHidesNoCode(t *testing.T) {
 		t.Error("an option's value was taken for the command")
 	}
 }
+
+func TestPytestsDoctestsAreRefused(t *testing.T) {
+	t.Parallel()
+	fsys := tree("doc/test_use.txt", ">>> 1\n1\n", "data/test_rows.txt", "1\n", "data/notes.txt", ">>> 1\n",
+		"large/test.txt", strings.Repeat("\n", MaxFileSize+1)+">>> 1\n")
+	for line, want := range map[string]int{
+		"pytest": 2, "pytest doc": 1, "pytest large": 1, "pytest data": 0, "pytest -p no:doctest": 0,
+	} {
+		if program, _ := Named(strings.Fields(line), Place{FS: fsys, Root: "/w"}); len(program.Findings) != want {
+			t.Errorf("%s: got %v", line, program.Findings)
+		}
+	}
+}
