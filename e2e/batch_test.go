@@ -281,6 +281,17 @@ func TestBatchReportsBadInputAndRunsTheRest(t *testing.T) {
 	w.Cordon("batch", "own.jsonl").Exits(3).Says("the toolchain is missing for own")
 }
 
+func TestAScoreNamesItsKilledSamples(t *testing.T) {
+	testenv.Need(t, "python3")
+	t.Parallel()
+	w, marker := testenv.New(t), uniqueSleep()
+	writeJobs(w, "problems.jsonl", batchJob{"task_id": 7, "prompt": "import os\ndef f():\n", "entry_point": "f", "test": "def check(f): f()"})
+	writeJobs(w, "samples.jsonl", batchJob{"task_id": 7, "completion": " os.system('sleep " + marker + "')"}, batchJob{"task_id": 7, "completion": " pass"})
+	running := inBackground(w, testenv.Binary, "batch", "samples.jsonl", "--problems", "problems.jsonl", "-j", "1", "--timeout", "2m")
+	whileSleeping(t, marker, func() { w.Cordon("kill", "--all").OK() })
+	running.exits(0).says("pass@1 = 0.5000").says("killed, and that count as not passed: 1")
+}
+
 func TestBatchStopsAtAHalt(t *testing.T) {
 	t.Parallel()
 	w := testenv.New(t)

@@ -120,7 +120,7 @@ func TestKillPicksRunsByIDAndLabel(t *testing.T) {
 	w.Cordon("halt", "--keep", "--nats", "").Exits(2).Says("keep")
 	w.Cordon("ps", "-q", "--json").Exits(2).Says("cordon ps --help")
 	w.Cordon("kill", "nosuch").Exits(2).Says("no live run is called nosuch")
-	w.Cordon("kill", "--label", "dusk").OK().Says("no live run")
+	w.Cordon("kill", "--label", "dusk").OK().Says("no live run has the label dusk", "cordon ps")
 	id := strings.TrimSpace(w.Cordon("kill", "--label", "night", "--keep", "--reason", "wrong data").OK().Stdout)
 	wantKilled(w, night)
 	if report := w.Read(w.Dir + "/report"); !strings.Contains(report, `"outcome": "killed"`) || !strings.Contains(report, "wrong data") {

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/service/batch"
 	"github.com/cordon/cordon/internal/service/job"
 )
@@ -152,5 +153,8 @@ func sayScore(score *batch.Score, s batch.Summary) {
 	}
 	if left := s.Verdicts[batch.Invalid] + s.Verdicts[batch.Errored]; left > 0 {
 		say("samples that did not run, and that the score leaves out: %d", left)
+	}
+	if killed := s.Verdicts[job.Verdict(cordon.Killed)]; killed > 0 {
+		say("samples that were killed, and that count as not passed: %d; to run them again, remove their results and --resume", killed)
 	}
 }

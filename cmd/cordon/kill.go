@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -50,7 +51,11 @@ func killCommand() *cobra.Command {
 				return err
 			}
 			report, err := live.Kill(command.Context(), stateDir, which, options.order)
-			if len(report.Runs) == 0 && err == nil && !options.json {
+			switch {
+			case len(report.Runs) > 0 || err != nil || options.json:
+			case len(which.Labels) > 0:
+				say("no live run has the label %s, so none was killed; `cordon ps` shows those that are live", escape.Line(strings.Join(which.Labels, " or ")))
+			default:
 				say("no live run to kill")
 			}
 			return errors.Join(options.print(report), err)

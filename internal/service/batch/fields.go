@@ -24,6 +24,9 @@ func parseFields(text []byte) (*fields, error) {
 	f := &fields{}
 	var malformed *json.SyntaxError
 	if err := json.Unmarshal(text, &f.raw); errors.As(err, &malformed) {
+		if bytes.HasPrefix(text, []byte("{")) && json.Valid(text[:max(malformed.Offset-1, 0)]) && bytes.Contains(text[malformed.Offset-1:], []byte("{")) {
+			return nil, errors.New("it has more than one JSON value; end each line, and each file that you join, with a line break")
+		}
 		return nil, fmt.Errorf("it is not JSON: %w, at byte %d", err, malformed.Offset)
 	} else if err != nil || f.raw == nil {
 		return nil, errors.New("it is not a JSON object; write one object a line")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cordon/cordon"
@@ -74,6 +75,10 @@ func parseJob(f *fields) (j job.Job) {
 
 // slipFor returns the key that an unknown one is probably a slip for, or "".
 func slipFor(key string) string {
+	// Other judges call it expected_output or expectedOutput.
+	if lower := strings.ToLower(key); strings.HasPrefix(lower, "expect") && strings.HasSuffix(lower, "output") {
+		return "expect_stdout"
+	}
 	near := policy.Nearest(key, []string{"language", "command", "stdin", "files", "timeout", "memory", "expect_stdout"})
 	if len(key) < len(near)-1 || len(key) > len(near)+2 { // another word, as time is beside timeout
 		return ""
