@@ -66,6 +66,8 @@ func TestRepairEnds(t *testing.T) {
 	if w.Check(json.Unmarshal([]byte(failed.Stdout), &result)); len(result.Attempts) != 1 || result.Attempts[0].Failed != repair.StepRun {
 		t.Errorf("the history is %+v", result)
 	}
+	ask("echo true", "--stdin", "canary", "-o", "./canary").Exits(2).Says("both an input and the output")
+	ask("cat", "--max-bytes", "1K").Exits(2).Says(`--max-bytes cannot be "1K"`, "a plain number")
 	ask("cat", "--schema", "absent.json").Exits(2).Says("absent.json")
 	w.Cordon("repair", "--lang", "sh", "--task", "do it").Exits(2).Says("--model-url")
 

@@ -34,7 +34,7 @@ func (r *sqliteReader) useDatabase(ctx context.Context) error {
 
 func (r *sqliteReader) openAndRun(ctx context.Context) error {
 	unreadable := func(err error) error {
-		return advice.Hint(fmt.Errorf("read %s: %w", r.Database, err), "check that it is an SQLite database that you may read")
+		return advice.Hint(fmt.Errorf("read %s: %w", r.Database, err), "check that it is an SQLite database that you may read; one in WAL mode also needs a folder that you may write, so query a copy")
 	}
 	db, err := sqlite.Open(ctx, r.Database, r.maxValue())
 	if err != nil {

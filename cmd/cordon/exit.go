@@ -4,6 +4,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,6 +54,13 @@ func oneLine(text string) string {
 
 // explainFlag suggests the flag that was probably meant.
 func explainFlag(command *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && errors.Is(err, strconv.ErrSyntax) {
+		want := "give a plain number, with no unit"
+		if invalid.GetFlag().Value.Type() == "bool" {
+			want = "give true or false"
+		}
+		return advice.Input(fmt.Errorf("--%s cannot be %q", invalid.GetFlag().Name, invalid.GetValue()), "%s", want)
+	}
 	var unknown *pflag.NotExistError
 	if !errors.As(err, &unknown) {
 		return err

@@ -65,7 +65,7 @@ func repairCommand() *cobra.Command {
 
 	flags.StringVar(&o.task.Test, "test", "", "require that the shell command `CMD` succeeds, given the code's file and its output on stdin")
 	flags.StringVar(&o.inputs.schema, "schema", "", "require that the output fits the JSON Schema in `FILE`")
-	flags.IntVar(&o.task.MaxBytes, "max-bytes", 0, "require that the output has at most `N` bytes")
+	flags.IntVar(&o.task.MaxBytes, "max-bytes", 0, "require that the output has at most `N` bytes (default: no limit, as with 0)")
 	flags.StringArrayVar(&o.inputs.files, "file", nil, "put a copy of the file or folder `PATH` beside the code")
 	flags.StringVar(&o.inputs.stdin, "stdin", "", "give the code `FILE` as its input")
 	flags.StringArrayVar(&o.task.Fetch, "fetch", nil, "show the test the files that the code wrote and that match `GLOB`")

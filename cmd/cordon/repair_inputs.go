@@ -68,6 +68,12 @@ func (o *repairOptions) readInputs() error {
 		if folder, err := os.Stat(filepath.Dir(o.output)); err != nil || !folder.IsDir() {
 			return advice.Input(fmt.Errorf("there is no folder for %s", o.output), "create it first")
 		}
+		output, _ := os.Stat(o.output)
+		for _, name := range []string{in.schema, in.stdin} {
+			if input, err := os.Stat(name); err == nil && input.Mode().IsRegular() && os.SameFile(input, output) {
+				return advice.Input(fmt.Errorf("%s is both an input and the output", o.output), "name another file with -o")
+			}
+		}
 		if reply.Language(strings.TrimPrefix(filepath.Ext(o.output), ".")) == reply.Language(task.Lang) {
 			task.Name = cmp.Or(task.Name, nameInSandbox(o.output))
 		}
