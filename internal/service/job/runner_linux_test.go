@@ -1,6 +1,7 @@
 package job
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"os/exec"
@@ -181,5 +182,32 @@ func TestAnAllowedNameCoversTheProgramBehindItsShim(t *testing.T) {
 	}
 	for allowed, want := range map[string]Verdict{"shimmed": Passed, "sh": Failed} {
 		verdictOf(t, &Runner{Languages: table, Policy: cordon.Policy{AllowCommands: []string{allowed}}}, Job{Command: []string{"shimmed"}}, want)
+	}
+}
+
+func TestJavaScriptParsesAsAScriptOrAModuleAndIsNotRun(t *testing.T) {
+	testenv.Need(t, "node")
+	t.Parallel()
+	const (
+		script = "#!/usr/bin/env node\nwith (require('fs')) process.exit(3)\nreturn\n"
+		module = "\ufeffimport a from './absent.js'\nexport default await process.exit(3)\n"
+	)
+	r := &Runner{Languages: Builtin()}
+	for _, c := range []struct {
+		name, code string
+		parses     bool
+	}{
+		{"a.js", script, true}, {"a.cjs", script, true}, {"a.mjs", script, false},
+		{"a.js", module, true}, {"a.mjs", module, true}, {"a.cjs", module, false},
+		{"a.js", module + "function f( {\n", false}, {"a.js", "}); (function () {", false},
+	} {
+		files := map[string]cordon.File{c.name: {Content: []byte(c.code)}}
+		got, err := r.CheckSyntax(t.Context(), Job{Language: "nodejs", Entry: c.name, Files: files})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if Succeeded(got) != c.parses || bytes.Contains(got.Stderr, []byte("SyntaxError")) == c.parses {
+			t.Errorf("%s holding %q: exit status %d, %s", c.name, c.code, got.ExitCode, got.Stderr)
+		}
 	}
 }
