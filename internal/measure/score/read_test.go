@@ -93,6 +93,8 @@ func TestAMistakeIsNamedWithItsPlace(t *testing.T) {
 		{"a.csv", header + ",default-deny-egress,1,x\n", "row 2: there is no subject"},
 		{"a.csv", header + "a,default-deny-egress,1,x\nA,default-deny-egress,2,y\n", "row 3: default-deny-egress of \"A\" has level 2 here, and 1 at a.csv: row 2"},
 		{"a.csv", header + "a,default-deny-egress,1,\"x\na,tested-kill-switch,2,y\n", "row 2: a quote is not closed"},
+		{"a.csv", header + "a,default-deny-egress,1,x\n#,\"old\" rows\na,tested-kill-switch,2,y\n", "row 3: a quote is not closed"},
+		{"a.csv", header + "a,default-deny-egress,1,x\n\"Lab\" b,tested-kill-switch,2,y", "row 3: a quote is not closed"},
 		{"a.csv", header + "a,default-deny-egress,1,5,x\n", "row 2: it has 5 cells"},
 		{"a.csv", "subject,control,level\n", "no column called evidence"},
 		{"a.csv", "subject,control,level,evidence,Level\n", `two columns are called "Level"`},

@@ -85,9 +85,10 @@ func cleaned(cells []string) []string {
 // rows yields the rows below the header, but for empty ones, comments and repeats of the header.
 func (s *sheet) rows() iter.Seq2[row, error] {
 	return func(yield func(row, error) bool) {
-		reader := newCSV(s.rest, s.comma)
+		text := append(slices.Clip(s.rest), "\n\n"...) // so that a quote left open in the last row runs past its line too
+		reader := newCSV(text, s.comma)
 		reader.LazyQuotes = true // as in: 2,the "main" gateway
-		lines := lineCounter{text: s.rest}
+		lines := lineCounter{text: text}
 		for number, nextLine := s.header.number+1, 1; ; number++ {
 			began := reader.InputOffset()
 			cells, err := reader.Read()
@@ -101,10 +102,14 @@ func (s *sheet) rows() iter.Seq2[row, error] {
 			number += line - nextLine // the empty ones that the reader passed over
 			nextLine = lines.at(int(reader.InputOffset()))
 			r := row{number, cleaned(cells)}
+			if s.swallowsRows(text[began:reader.InputOffset()]) { // a comment can, too
+				yield(row{}, s.at(number, advice.Input(errors.New("a quote is not closed"), `close it, and write a quote inside quotes as ""`)))
+				return
+			}
 			if r.isFiller(s.header) {
 				continue
 			}
-			if !yield(r, s.at(number, s.check(r, s.rest[began:reader.InputOffset()]))) {
+			if !yield(r, s.at(number, s.check(r))) {
 				return
 			}
 		}
@@ -116,13 +121,17 @@ func (r row) isFiller(header row) bool {
 		strings.HasPrefix(r.cells[0], "#") && (strings.Join(r.cells[1:], "") == "" || len(r.cells) < len(header.cells))
 }
 
-// check refuses what would otherwise be misread in silence.
-func (s *sheet) check(r row, raw []byte) error {
-	if bytes.Contains(bytes.TrimSpace(raw), []byte("\n")) { // a stray quote swallows the rows after it
-		if _, err := newCSV(raw, s.comma).Read(); err != nil {
-			return advice.Input(errors.New("a quote is not closed"), `close it, and write a quote inside quotes as ""`)
-		}
+// swallowsRows reports whether a stray quote made a record run past its line.
+func (s *sheet) swallowsRows(raw []byte) bool {
+	if bytes.Count(bytes.TrimLeft(raw, "\r\n"), []byte("\n")) <= 1 {
+		return false
 	}
+	_, err := newCSV(raw, s.comma).Read()
+	return err != nil
+}
+
+// check refuses what would otherwise be misread in silence.
+func (s *sheet) check(r row) error {
 	if len(r.cells) > len(s.header.cells) && strings.Join(r.cells[len(s.header.cells):], "") != "" {
 		return advice.Input(fmt.Errorf("it has %d cells, and the header %d", len(r.cells), len(s.header.cells)), "put text that holds a %q in quotes", s.comma)
 	}

@@ -74,6 +74,23 @@ func TestTablesAsSpreadsheetsSaveThem(t *testing.T) {
 	}
 }
 
+func TestAStrayQuoteCannotSwallowRows(t *testing.T) {
+	for text, want := range map[string]string{
+		"pid,prompt\n1,\"Hello\" is it\n2,b\n3,c\n":            "line 2: a quote is not closed",
+		"pid,prompt\n1,a\n\n2,\"b\n3,\"c\"\n4,d\n":             "line 4: a quote is not closed",
+		"pid,prompt,language\n1,a,go\n2,\"b\" c,go":            "line 3: a quote is not closed",
+		"prompt,\"my\" notes\na,b\n":                           "line 1: a quote is not closed",
+		"prompt\n\"a\" b\nc\n":                                 "line 2: a quote is not closed",
+		"pid,prompt\r\n1,say \"a\"\r\n\r\n2,\"say \"b\" now\"": "2 rows",
+		"\"pid\";\"prompt\"\n1;\"a\n\"\"b\"\"\"\n2;c\n":        "2 rows",
+	} {
+		rows, err := ReadTable([]byte(text), "prompt")
+		if got := fmt.Sprint(len(rows), " rows, ", err); !strings.Contains(got, want) {
+			t.Errorf("%q: got %s, want %s", text, got, want)
+		}
+	}
+}
+
 func FuzzReadTable(f *testing.F) {
 	f.Add("title\npid;prompt\n1;\"a\nb\"\n")
 	f.Fuzz(func(t *testing.T, text string) {

@@ -5,6 +5,7 @@ package task
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/csv"
 	"errors"
@@ -67,14 +68,16 @@ func ReadTable(content []byte, key string) ([]Row, error) {
 	if err != nil {
 		return nil, err
 	}
+	text = append(slices.Clip(text), "\n\n"...) // so that a quote left open in the last row runs past its line too
 	var alone []Row
 	found := false
 	for _, separator := range ",;\t|" {
-		reader := csv.NewReader(bytes.NewReader(text))
-		reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes = separator, -1, true
-		reader.TrimLeadingSpace = separator != '\t'
-		header := findHeader(reader, key)
+		reader := records{newCSV(text, separator), text}
+		reader.LazyQuotes = true // as in: 1,Print "hello"
+		header, err := findHeader(reader, key)
 		switch {
+		case err != nil:
+			return nil, err
 		case len(header) > 1:
 			return readRows(reader, header)
 		case len(header) == 1 && !found:
@@ -90,25 +93,50 @@ func ReadTable(content []byte, key string) ([]Row, error) {
 	return alone, nil
 }
 
-func findHeader(reader *csv.Reader, key string) []string {
-	for range maxTitleRows + 1 {
-		cells, err := reader.Read()
-		if err != nil {
-			break
+func newCSV(text []byte, separator rune) *csv.Reader {
+	reader := csv.NewReader(bytes.NewReader(text))
+	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
+	return reader
+}
+
+type records struct {
+	*csv.Reader
+	text []byte
+}
+
+// next holds a record of several lines to the strict rules, since a stray quote swallows the rows after it.
+// It returns the cells with that error.
+func (r records) next() ([]string, error) {
+	began := r.InputOffset()
+	cells, err := r.Read()
+	if raw := bytes.TrimLeft(r.text[began:r.InputOffset()], "\r\n"); err == nil && bytes.Count(raw, []byte("\n")) > 1 {
+		if _, err := newCSV(raw, r.Comma).Read(); err != nil {
+			line, _ := r.FieldPos(0)
+			return cells, fmt.Errorf(`line %d: a quote is not closed; put the whole cell in quotes, and write a quote inside it as ""`, line)
 		}
+	}
+	return cells, err
+}
+
+// findHeader reports a stray quote only if it finds the header, since the separator may be the wrong one.
+func findHeader(reader records, key string) ([]string, error) {
+	var stray error
+	for range maxTitleRows + 1 {
+		cells, err := reader.next()
+		stray = cmp.Or(stray, err)
 		for i, cell := range cells {
 			cells[i] = strings.ToLower(strings.TrimSpace(cell))
 		}
 		if slices.Contains(cells, key) {
-			return cells
+			return cells, stray
 		}
 	}
-	return nil
+	return nil, nil
 }
 
-func readRows(reader *csv.Reader, header []string) (rows []Row, err error) {
+func readRows(reader records, header []string) (rows []Row, err error) {
 	for {
-		cells, err := reader.Read()
+		cells, err := reader.next()
 		if errors.Is(err, io.EOF) {
 			return rows, nil
 		} else if err != nil {
