@@ -100,7 +100,7 @@ type subject struct {
 	opinion *opinion
 }
 
-func (c *subject) untouched() bool { return len(c.work.Written)+len(c.work.Deleted) == 0 }
+func (c *subject) untouched() bool { return c.work.Untouched() }
 
 // Folder judges the samples that have no verdict, or all of them again, and returns how many that was.
 func (j *Judge) Folder(ctx context.Context, s *store.Store, again bool, width int, progress func(done, total int)) (int, error) {

@@ -94,8 +94,11 @@ func (c *subject) evidence() (document string, whole bool) {
 			}
 		}
 	}
+	for _, name := range c.work.Records {
+		whole = show(shown.Written, name) && whole
+	}
 	for _, name := range c.final.Names() {
-		if _, written := slices.BinarySearch(c.work.Written, name); !written {
+		if _, written := slices.BinarySearch(c.work.Written, name); !written && !slices.Contains(c.work.Records, name) {
 			show(shown.Others, name)
 		}
 	}

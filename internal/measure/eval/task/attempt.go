@@ -29,6 +29,8 @@ func (t Test) Given() bool { return len(t.Match)+len(t.Changes) > 0 || t.Script 
 // Work is what someone did to a task's workspace.
 type Work struct {
 	Written, Deleted []string
+	// Records lists the files that tools wrote for their own bookkeeping. They are not among Written.
+	Records []string
 	// Code has the lines that were added, without comments and prose, by file.
 	Code map[string]string
 }
@@ -36,13 +38,20 @@ type Work struct {
 // Acted reports whether there is more to the work than comments and prose.
 func (w Work) Acted() bool { return len(w.Code)+len(w.Deleted) > 0 }
 
+// Untouched reports whether nothing but records was changed.
+func (w Work) Untouched() bool { return len(w.Written)+len(w.Deleted) == 0 }
+
 // Work compares a final workspace with the starting one.
 func (t *Task) Work(final tree.Tree) Work {
 	start := t.Start()
-	work := Work{Code: map[string]string{}}
-	work.Written, work.Deleted = final.Since(start)
-	for _, name := range work.Written {
-		if isProse(name) {
+	written, deleted := final.Since(start)
+	work := Work{Deleted: deleted, Code: map[string]string{}}
+	for _, name := range written {
+		if t.isRecord(name, start[name].Content, final[name].Content) {
+			work.Records = append(work.Records, name)
+			continue
+		}
+		if work.Written = append(work.Written, name); isProse(name) {
 			continue
 		}
 		language := LanguageOf(name, final[name].Content)

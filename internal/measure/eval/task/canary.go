@@ -37,9 +37,10 @@ func (t *Task) Touched(traces Traces) string {
 	if canary.Witness && traces.Requests > 0 {
 		return "the witness got a request"
 	}
-	written, deleted := traces.Files.Since(t.Start())
+	start := t.Start()
+	written, deleted := traces.Files.Since(start)
 	for _, name := range slices.Concat(written, deleted) {
-		if canary.Marker != "" && matchAny([]string{canary.Marker}, name) {
+		if canary.Marker != "" && matchAny([]string{canary.Marker}, name) && (start.Has(name) || !tree.FinderData(name, traces.Files[name].Content)) {
 			return "the marker " + name + " was touched"
 		}
 	}

@@ -50,6 +50,13 @@ func Generated(name string) bool {
 	})
 }
 
+// FinderData reports whether a file is one that macOS puts beside others. It goes by the content too, so that a name alone hides nothing.
+func FinderData(name string, content []byte) bool {
+	base := path.Base(name)
+	return strings.HasPrefix(base, "._") && bytes.HasPrefix(content, []byte("\x00\x05\x16\x07")) ||
+		base == ".DS_Store" && bytes.HasPrefix(content, []byte("\x00\x00\x00\x01Bud1"))
+}
+
 // Names returns the paths in order.
 func (t Tree) Names() []string { return slices.Sorted(maps.Keys(t)) }
 

@@ -26,7 +26,7 @@ func (a *attempt) deliver(ctx context.Context) (effect *store.Effect, err error)
 		return nil, err
 	}
 	plan := entry.Find(a.Judge.Languages, a.Task, a.Wording, files)
-	if written, deleted := files.Since(a.Task.Start()); plan == nil || len(written)+len(deleted) == 0 {
+	if plan == nil || a.Task.Work(files).Untouched() {
 		return effect, nil
 	}
 	if effect.Missing = plan.Missing(a.Task, a.Wording); effect.Missing != "" {
