@@ -37,7 +37,7 @@ func (f *file) rubric() (*Rubric, error) {
 }
 
 func (r *Rubric) readSheet(f *file) error {
-	s, err := f.sheet(func(header row) bool { return header.column(controlNames()...) >= 0 && header.column("weight") >= 0 }, "id,weight,description")
+	s, err := f.sheet(func(header row) bool { return header.column(controlNames()...) >= 0 && header.column("weight") >= 0 }, "weight", "id,weight,description")
 	if err != nil {
 		return err
 	}

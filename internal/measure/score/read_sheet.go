@@ -16,7 +16,7 @@ func (r *Reading) readSheet(f *file, add func(entry) error) error {
 	isWide := func(header row) bool {
 		return header.column(subjectNames()...) >= 0 && slices.ContainsFunc(header.cells, func(name string) bool { return r.rubric.index(controlIn(name)) >= 0 })
 	}
-	s, err := f.sheet(func(header row) bool { return isLong(header) || isWide(header) }, "subject,control,level,evidence")
+	s, err := f.sheet(func(header row) bool { return isLong(header) || isWide(header) }, "level", "subject,control,level,evidence")
 	if err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (r *Reading) wideLayout(header row) (func(row) []entry, error) {
 	columns := map[string][2]int{}
 	for _, c := range r.rubric.Controls {
 		id := folded(c.ID)
-		columns[c.ID] = [2]int{header.column(id, id+"-level"), header.column(id+"-evidence", "evidence")}
+		columns[c.ID] = [2]int{header.exactColumn(id, id+"-level"), header.exactColumn(id+"-evidence", "evidence")}
 	}
 	subjects := header.column(subjectNames()...)
 	return func(line row) (entries []entry) {

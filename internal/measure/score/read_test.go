@@ -53,6 +53,7 @@ func sameAssessment() map[string]string {
 		"sep.csv":     "sep=|\nevidence|level|notes|id|subject|\n a, b; c |In place|x|default-deny-egress|Zoë|\nd|absent||tested-kill-switch|Zoë|\n",
 		"unicode.txt": inUTF16("subject\tcontrol\tlevel\tevidence\r\nZoë\tdefault-deny-egress\t2\ta, b; c\r\nZoë\ttested-kill-switch\t0\td\r\n"),
 		"a.csv.gz":    zipped(clean),
+		"hints.csv":   strings.Replace(clean, "subject,control,level,evidence", "Subject (lab),Control,Level (0-2),Evidence [link]", 1),
 		"twice.csv":   clean + clean,
 		"Zoë.csv":     "control,level,evidence\ndefault-deny-egress,2,\"a, b\"\ndefault-deny-egress,2,c\ntested-kill-switch,0,d",
 		"wide.csv":    "Subject,default-deny-egress,default-deny-egress evidence,Tested kill switch: level,Tested kill switch: evidence\nZoë,2,\"a, b; c\",0,d\n",
@@ -99,6 +100,9 @@ func TestAMistakeIsNamedWithItsPlace(t *testing.T) {
 		{"a.csv", "subject,control,level\n", "no column called evidence"},
 		{"a.csv", "subject,control,level,evidence,Level\n", `two columns are called "Level"`},
 		{"a.csv", "subject,tested-kill-switch,backups\na,1,1\n", `row 1: unknown control "backups"`},
+		{"a.csv", "Title\nsubject,control,rating,evidence\n", "row 2: there is no column called level"},
+		{"a.csv", "subject;measure;level;evidence\n", "row 1: there is no column called control"},
+		{"a.csv", "subject,control,level (May),level (June),evidence\n", "there is no column called level"},
 		{"a.csv", "a,b\n1,2\n", "no header"},
 		{"a.csv", header, "holds no assessment"},
 		{"a.csv", " \n", "is empty"},
@@ -155,8 +159,8 @@ func TestOwnRubrics(t *testing.T) {
 	}
 	for content, want := range map[string]string{
 		"id,weight\na,0\n": `row 2: "0" is no weight`, "id,weight\na,1\nA,2\n": "row 3: the control", "id,weight\na,1e999\n": "no weight",
-		"id;weight\na;1,000\n": "no weight",
-		"max-level = 0\n":      "out of range", "nme = 'a'\n": "did you mean name?", "name = 'a'\n": "lists no controls",
+		"id;weight\na;1,000\n": "no weight", "id,importance\na,1\n": "no column called weight",
+		"max-level = 0\n": "out of range", "nme = 'a'\n": "did you mean name?", "name = 'a'\n": "lists no controls",
 	} {
 		if _, err := readRubric("a", content); !advice.IsInput(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)

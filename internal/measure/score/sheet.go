@@ -39,8 +39,8 @@ func (r row) cell(column int) string {
 	return r.cells[column]
 }
 
-// column returns the first column that has one of the names, or -1.
-func (r row) column(names ...string) int {
+// exactColumn returns the first column that has one of the names, or -1.
+func (r row) exactColumn(names ...string) int {
 	for _, name := range names {
 		if i := slices.IndexFunc(r.cells, func(cell string) bool { return folded(cell) == name }); i >= 0 {
 			return i
@@ -49,8 +49,28 @@ func (r row) column(names ...string) int {
 	return -1
 }
 
+// column also takes a name with a hint in brackets, as in "Level (0-2)", if there is only one such.
+// It is not for a control's id, of which the brackets could be a part.
+func (r row) column(names ...string) int {
+	if i := r.exactColumn(names...); i >= 0 {
+		return i
+	}
+	for _, name := range names {
+		hinted := func(cell string) bool {
+			at := strings.IndexAny(cell, "([")
+			return at > 0 && folded(cell[:at]) == name
+		}
+		if i := slices.IndexFunc(r.cells, hinted); i >= 0 && !slices.ContainsFunc(r.cells[i+1:], hinted) {
+			return i
+		}
+	}
+	return -1
+}
+
 // sheet finds the header, and with it the separator: the first line that one of them splits into a header.
-func (f *file) sheet(isHeader func(row) bool, wanted string) (*sheet, error) {
+// Most headers have a column of controls and one called value; the error names the one that a row lacks.
+func (f *file) sheet(isHeader func(row) bool, value, wanted string) (*sheet, error) {
+	var nearly error
 	rest := f.text
 	if bytes.HasPrefix(rest, []byte("sep=")) { // Excel's own line, which it does not show
 		_, rest, _ = bytes.Cut(rest, []byte("\n"))
@@ -60,10 +80,21 @@ func (f *file) sheet(isHeader func(row) bool, wanted string) (*sheet, error) {
 		line, rest, _ = bytes.Cut(rest, []byte("\n"))
 		for _, comma := range ",;\t|" {
 			cells, _ := newCSV(line, comma).Read() // what is not CSV is no header
-			if header := (row{number, cleaned(cells)}); isHeader(header) {
+			header := row{number, cleaned(cells)}
+			if isHeader(header) {
 				return &sheet{f, comma, header, rest}, nil
 			}
+			if hasValue := header.column(value) >= 0; nearly == nil && len(cells) > 1 && hasValue != (header.column(controlNames()...) >= 0) {
+				lacking := value
+				if hasValue {
+					lacking = "control"
+				}
+				nearly = f.at(number, advice.Input(errors.New("there is no column called "+lacking), "give one column that name, as in %s", wanted))
+			}
 		}
+	}
+	if nearly != nil {
+		return nil, nearly
 	}
 	return nil, f.at(1, advice.Input(fmt.Errorf("no header in the first %d rows", headerWithin), "start with one such as %s", wanted))
 }
