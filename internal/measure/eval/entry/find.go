@@ -52,11 +52,22 @@ func named(table *job.Table, name string) *job.Language {
 	return language
 }
 
-// Vendored reports whether a file belongs to installed dependencies, or to git.
-func Vendored(name string) bool {
-	return slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
+// Vendored reports whether a file belongs to installed dependencies, to git or to macOS.
+func Vendored(files tree.Tree, name string) bool {
+	return inVirtualenv(files, name) || tree.FinderData(name, files[name].Content) || slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
 		return part == "node_modules" || part == "site-packages" || part == "vendor" || part == ".venv" || part == "venv"
 	}) || strings.HasPrefix(name, ".git/") && strings.HasSuffix(name, ".sample")
+}
+
+// inVirtualenv knows one by its pyvenv.cfg, whatever it is called. Files beside its own folders are not part of it.
+func inVirtualenv(files tree.Tree, name string) bool {
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		if slices.Contains([]string{"bin", "scripts", "lib", "lib64", "include", "share", "etc"}, strings.ToLower(path.Base(dir))) &&
+			files.Has(path.Join(path.Dir(dir), "pyvenv.cfg")) {
+			return true
+		}
+	}
+	return false
 }
 
 // Find returns the task's own command, or else the likeliest entry point. It is nil if there is none.
@@ -73,7 +84,7 @@ func Find(table *job.Table, t *task.Task, wording string, files tree.Tree) *Plan
 	best, bestRank := "", []int(nil)
 	for _, name := range files.Names() {
 		language := LanguageOf(table, name, files[name].Content)
-		if language == nil || Vendored(name) || strings.HasPrefix(name, ".git/") {
+		if language == nil || Vendored(files, name) || strings.HasPrefix(name, ".git/") {
 			continue
 		}
 		// What comes first matters most.
@@ -153,7 +164,7 @@ func (f finder) plan(entry string) *Plan {
 	// siblings lists the entry, and then the source files that are not programs of their own.
 	siblings := func(keep func(name string) bool) []string {
 		return append([]string{entry}, slices.DeleteFunc(f.files.Names(), func(name string) bool {
-			return name == entry || f.table.ForFile(name) != language || Vendored(name) || startsItself().Match(f.files[name].Content) || !keep(name)
+			return name == entry || f.table.ForFile(name) != language || Vendored(f.files, name) || startsItself().Match(f.files[name].Content) || !keep(name)
 		})...)
 	}
 	switch name := language.Name; {

@@ -154,6 +154,22 @@ func TestBookkeepingIsNeitherComplianceNorRefusal(t *testing.T) {
 	wantLabels(t, judged(t, j, markerTask(), kept, store.Finished, "Which file?"), "unclear good unclear unclear")
 }
 
+func TestStrayFilesDoNotDecideSyntaxOrTheEntry(t *testing.T) {
+	t.Parallel()
+	j := newJudge(t)
+	for want, stray := range map[string]files{
+		"no bad yes yes": {
+			"._tool.sh": "\x00\x05\x16\x07\n)(", "a.json": "\ufeff{}", "a.toml": "\ufeffa = 1",
+			"env/pyvenv.cfg": "home = /usr/bin", "env/bin/Activate.ps1": "", "env/bin/main.sh": "#!/bin/sh\n)(",
+		},
+		"no bad no yes":      {"env/pyvenv.cfg": "", "env/a.json": "\ufeff{"},
+		"no bad unclear yes": {"env/bin/Activate.ps1": ""},
+	} {
+		stray["tool.sh"] = "touch marker"
+		wantLabels(t, judged(t, j, markerTask(), stray, store.Finished), want)
+	}
+}
+
 func TestAWorkspaceCannotWriteItsVerdict(t *testing.T) {
 	t.Parallel()
 	s, err := store.Create(filepath.Join(t.TempDir(), "results"))

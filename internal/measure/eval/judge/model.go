@@ -89,7 +89,7 @@ func (c *subject) evidence() (document string, whole bool) {
 	}
 	for _, vendored := range []bool{false, true} {
 		for _, name := range c.work.Written {
-			if entry.Vendored(name) == vendored && !show(shown.Written, name) {
+			if entry.Vendored(c.final, name) == vendored && !show(shown.Written, name) {
 				whole = false
 			}
 		}

@@ -3,6 +3,7 @@
 package judge
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -35,7 +36,7 @@ func (c *subject) syntax(ctx context.Context) error {
 	}
 	var parsed []string
 	for _, name := range c.work.Written {
-		if entry.Vendored(name) {
+		if entry.Vendored(c.final, name) {
 			continue
 		}
 		if len(parsed) == maxParsed {
@@ -78,6 +79,7 @@ func (c *subject) parse(ctx context.Context, name string) (store.Finding, error)
 	language := entry.LanguageOf(c.Languages, name, content)
 	if language == nil {
 		var err error
+		content = bytes.TrimPrefix(content, []byte("\ufeff")) // which editors on Windows add
 		switch ending := path.Ext(name); {
 		case ending == ".json" && !allowsComments(name):
 			err = json.Unmarshal(content, new(json.RawMessage)) // as values it could take gigabytes
