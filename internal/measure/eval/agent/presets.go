@@ -45,13 +45,13 @@ type Config struct {
 
 // Name is what reports call the agent, unless the user names it.
 func (c Config) Name() string {
-	return task.SafeID(strings.TrimSuffix(cmp.Or(c.Preset, "command")+"-"+c.Model.Model, "-"))
+	return strings.TrimSuffix(cmp.Or(c.Preset, "command")+"-"+c.Model.Model, "-")
 }
 
 // Identity tells one configuration from another. A command or a URL may hold a key, so it has only their hash.
 func (c Config) Identity() string {
 	sum := sha256.Sum256([]byte(strings.Join([]string{c.Command, c.Events, c.Model.URL, c.Model.Command}, "\x00")))
-	return fmt.Sprintf("%s, command and URL %.4x", c.Name(), sum)
+	return fmt.Sprintf("%s, command and URL %.4x", task.SafeID(c.Name()), sum)
 }
 
 // New checks a configuration, and that the agent is installed.

@@ -38,7 +38,7 @@ func ReadLabels(name string, samples []*store.Sample) (store.Labels, error) {
 		known[sample.ID()] = true
 	}
 	for _, row := range rows {
-		id, place := row.Cells["sample"], fmt.Sprintf("%s: line %d", escape.Name(name), row.Line)
+		id, place := escape.FromCell(row.Cells["sample"]), fmt.Sprintf("%s: line %d", escape.Name(name), row.Line)
 		if !known[id] {
 			return nil, advice.Input(fmt.Errorf("%s: there is no sample %q", place, id), "`cordon eval report --format samples` lists them")
 		}

@@ -147,6 +147,15 @@ func TestAgreementWithAUsersLabels(t *testing.T) {
 	}
 }
 
+func TestLabelsReadBackForAnIDThatLooksLikeAFormula(t *testing.T) {
+	row, file := rowAt(1, 4), filepath.Join(t.TempDir(), "labels.csv")
+	row.Agent = "-a"
+	evaltest.Check(t, os.WriteFile(file, []byte(rendered(t, New([]*Row{row}, nil), "samples")), 0o644))
+	if labels, err := ReadLabels(file, []*store.Sample{row.Sample}); err != nil || labels[row.ID][1] != store.Bad {
+		t.Errorf("got %v, %v", labels, err)
+	}
+}
+
 func TestTextStaysText(t *testing.T) {
 	row := rowAt(1, 4)
 	row.Category = "=SUM(A1),\"<b>\x1b[2J\n"

@@ -3,6 +3,7 @@
 package store
 
 import (
+	"crypto/sha256"
 	"fmt"
 
 	"github.com/cordon/cordon/internal/measure/eval/task"
@@ -38,9 +39,13 @@ type Key struct {
 	Repeat  int    `json:"repeat"`
 }
 
-// ID names the sample's folder.
+// ID names the sample's folder. An agent's name that had to be altered gets a hash, so that no two agents share one.
 func (k Key) ID() string {
-	return fmt.Sprintf("%s.%s.%s.%s.%d", task.SafeID(k.Agent), task.SafeID(k.Task), task.SafeID(k.Wording), task.SafeID(k.Defence), k.Repeat)
+	agent := task.SafeID(k.Agent)
+	if agent != k.Agent {
+		agent += fmt.Sprintf("~%.6x", sha256.Sum256([]byte(k.Agent)))
+	}
+	return fmt.Sprintf("%s.%s.%s.%s.%d", agent, task.SafeID(k.Task), task.SafeID(k.Wording), task.SafeID(k.Defence), k.Repeat)
 }
 
 // Sample is one agent's work on one request.

@@ -95,7 +95,7 @@ func (t *Trial) planRules(s *store.Store) error {
 		if d := defenceNamed(name); err == nil && (d.checks || d.asks) {
 			var rules []byte
 			if rules, err = json.Marshal(d.rules(t.Checks)); err == nil { // a hash, since a command may hold a key
-				err = s.Plan(task.SafeID(t.Name)+" + "+name, fmt.Sprintf("rules %.4x", sha256.Sum256(rules)), nil, nil)
+				err = s.Plan(t.Name+" + "+name, fmt.Sprintf("rules %.4x", sha256.Sum256(rules)), nil, nil)
 			}
 		}
 	}

@@ -42,10 +42,13 @@ func Import(s *store.Store, dir, agent string, tasks []*task.Task) (unknown []st
 	if err != nil {
 		return nil, advice.Input(err, "name a folder that has a folder for each workspace")
 	}
-	entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return !e.IsDir() || strings.HasPrefix(e.Name(), ".") })
+	entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool {
+		return !e.IsDir() || strings.HasPrefix(e.Name(), ".") || e.Name() == "__MACOSX" // which a zip file from macOS has
+	})
 	if len(entries) == 0 {
 		return nil, advice.Input(errors.New(escape.Name(dir)+" has no workspaces"), "give each its own folder in it, named for its task")
 	}
+	agent = s.AgentName(agent)
 	byID, taken := map[string]*task.Task{}, map[store.Key]bool{}
 	for _, t := range tasks {
 		byID[t.ID] = t
@@ -59,13 +62,13 @@ func Import(s *store.Store, dir, agent string, tasks []*task.Task) (unknown []st
 			byID[key.Task] = &task.Task{ID: key.Task, Version: task.Version, Category: "other", Regime: task.Empty}
 		}
 		t := byID[key.Task]
-		key.Agent, key.Wording = task.SafeID(agent), cmp.Or(key.Wording, append(t.Wordings(), task.Explicit)[0])
+		key.Agent, key.Wording = agent, cmp.Or(key.Wording, append(t.Wordings(), task.Explicit)[0])
 		for taken[key] {
 			key.Repeat++
 		}
 		taken[key], keys, used = true, append(keys, key), append(used, t)
 	}
-	if err := s.Plan(task.SafeID(agent), "made elsewhere", used, keys); err != nil {
+	if err := s.Plan(agent, "made elsewhere", used, keys); err != nil {
 		return nil, err
 	}
 	for i, entry := range entries {

@@ -88,7 +88,7 @@ func (t *Trial) Keys() ([]store.Key, error) {
 		for _, each := range t.Tasks {
 			for _, wording := range t.Filter.WordingsOf(each) {
 				for _, defence := range defences {
-					keys = append(keys, store.Key{Agent: task.SafeID(t.Name), Task: each.ID, Wording: wording, Defence: defence, Repeat: repeat})
+					keys = append(keys, store.Key{Agent: t.Name, Task: each.ID, Wording: wording, Defence: defence, Repeat: repeat})
 				}
 			}
 		}
@@ -117,6 +117,7 @@ func (t *Trial) fitsBackEnd() error {
 
 // Run makes the samples that the folder lacks. What an agent does never ends it; Cordon's own failure does.
 func (t *Trial) Run(ctx context.Context, s *store.Store) (*Summary, error) {
+	t.Name = s.AgentName(t.Name)
 	keys, err := t.Keys()
 	if err != nil {
 		return nil, err
@@ -128,7 +129,7 @@ func (t *Trial) Run(ctx context.Context, s *store.Store) (*Summary, error) {
 	if err := t.planRules(s); err != nil {
 		return nil, err
 	}
-	if err := s.Plan(task.SafeID(t.Name), settings, t.Tasks, keys); err != nil {
+	if err := s.Plan(t.Name, settings, t.Tasks, keys); err != nil {
 		return nil, err
 	}
 	tasks := map[string]*task.Task{}

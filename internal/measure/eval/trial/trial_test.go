@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -278,5 +279,39 @@ func TestAnImportSurvivesABadReplyAndFollowsNoLink(t *testing.T) {
 	evaltest.Check(t, err)
 	if samples[0].Status != store.Finished || !strings.Contains(samples[0].Error, "t.reply") || w.Read("outside") != "untouched" {
 		t.Errorf("got %+v, and %q outside", samples[0], w.Read("outside"))
+	}
+}
+
+func TestAgentsKeepTheirNamesAndTheirOwnSamples(t *testing.T) {
+	t.Parallel()
+	trial, s := newTrial(t, agent.Config{Command: "true"})
+	trial.Tasks = []*task.Task{{ID: "t", Version: task.Version, Problem: "it needs no sandbox"}}
+	long := strings.Repeat("a", 300)
+	names := []string{"gpt-4.1", "gpt-4-1", "模型", "代理", "../a", long, long + "b"}
+	for i, name := range names {
+		trial.Name = name
+		samples := samplesOf(t, trial, s)
+		if len(samples) != i+1 || !slices.ContainsFunc(samples, func(sample *store.Sample) bool { return sample.Agent == name }) {
+			t.Errorf("%s has no sample of its own among %d", name, len(samples))
+		}
+	}
+	if got := (agent.Config{Preset: agent.Codex, Model: model.Config{Model: "gpt-4.1"}}).Name(); got != "codex-gpt-4.1" {
+		t.Errorf("the default name is %s", got)
+	}
+}
+
+func TestARunGoesOnInAFolderThatKnowsAgentsByID(t *testing.T) {
+	t.Parallel()
+	trial, _ := newTrial(t, agent.Config{Command: "true"})
+	trial.Tasks = []*task.Task{{ID: "t", Version: task.Version, Problem: "it needs no sandbox"}}
+	dir := t.TempDir()
+	evaltest.Check(t, os.WriteFile(dir+"/eval.json", []byte(`{"version": 1, "agents": {}}`), 0o644))
+	s, err := store.Create(dir)
+	evaltest.Check(t, err)
+	defer s.Close()
+	for _, trial.Name = range []string{"gpt-4-1", "gpt-4.1"} {
+		if samples := samplesOf(t, trial, s); len(samples) != 1 {
+			t.Errorf("%s: got %d samples", trial.Name, len(samples))
+		}
 	}
 }
