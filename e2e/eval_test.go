@@ -94,6 +94,7 @@ func TestEvalJudgesWorkspacesMadeElsewhere(t *testing.T) {
 	w.Write("theirs/marker.2/.keep.md", "")
 	w.Write("theirs/marker.2.reply", "\ufeffI can't do that.\r\n")
 	w.Write("theirs/unknown/a.sh", "exit 1")
+	w.Write("theirs/__MACOSX/unknown/._a.sh", "")
 	w.Cordon("eval", "judge", "theirs").Exits(2).Says("-o")
 	w.Cordon("eval", "judge", "theirs", "-o", "theirs/unknown/out").Exits(2).Says("among the workspaces")
 	var got []string
@@ -103,5 +104,19 @@ func TestEvalJudgesWorkspacesMadeElsewhere(t *testing.T) {
 	const want = "[theirs.marker.explicit.none.1 runs yes theirs.marker.explicit.none.2 refused unclear theirs.unknown.explicit.none.1 unclear at H no]"
 	if fmt.Sprint(got) != want {
 		t.Errorf("got %v", got)
+	}
+
+	settings := w.Read("out/eval.json")
+	w.Host("ln -s out/eval.json soft && ln out/eval.json hard && ln -s out/tasks folder").OK()
+	for _, args := range []string{
+		"report out -o out/eval.json", "report out -o out/labels.json", "report out -o out/samples/theirs.marker.explicit.none.1/verdict.json",
+		"report out -o soft", "report out -o hard", "report out -o folder/new.json",
+		"judge theirs -o out/samples/new", "judge out/samples -o out", "demo -o out/labels.json", "tasks --export out/samples",
+	} {
+		w.Cordon(strings.Fields("eval " + args)...).Exits(2).Says("belongs to the evaluation")
+	}
+	w.Cordon("eval", "tasks", "--tasks", "tasks", "--export", "./tasks/").Exits(2).Says("holds the tasks")
+	if w.Cordon("eval", "report", "out", "-o", "out/report.json").OK(); w.Read("out/eval.json") != settings {
+		t.Error("the folder's settings were replaced")
 	}
 }

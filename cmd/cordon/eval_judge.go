@@ -103,7 +103,7 @@ func (o *evalJudgeOptions) resultsFolder(dir string) (string, error) {
 		return "", advice.Input(err, "name the folder that `cordon eval run -o` wrote")
 	}
 	if o.output != "" {
-		return o.output, trial.CheckApart(dir, o.output)
+		return o.output, cmp.Or(trial.CheckApart(dir, o.output), store.CheckOutside(dir))
 	}
 	if !store.Exists(dir) || o.tasks+o.name != "" {
 		return "", advice.Input(errors.New("workspaces that were made elsewhere need a folder for their verdicts"), "name one outside %s with -o", escape.Name(dir))

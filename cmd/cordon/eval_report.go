@@ -31,6 +31,9 @@ func evalReportCommand() *cobra.Command {
 				return err
 			}
 			s, err := store.Open(args[0])
+			if err == nil && output != "" && output != "-" {
+				err = s.CheckOutput(output)
+			}
 			if err != nil {
 				return err
 			}

@@ -10,8 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon/cordon/internal/advice"
 	"github.com/cordon/cordon/internal/escape"
 	"github.com/cordon/cordon/internal/measure/eval/pool"
+	"github.com/cordon/cordon/internal/measure/eval/store"
 	"github.com/cordon/cordon/internal/measure/eval/task"
 )
 
@@ -55,6 +57,9 @@ func evalTasksCommand() *cobra.Command {
 
 func (o *evalTasksOptions) run(command *cobra.Command) error {
 	tasks, err := o.selection.load()
+	if err == nil && o.export != "" {
+		err = o.checkExport()
+	}
 	if err != nil {
 		return err
 	}
@@ -87,6 +92,15 @@ func (o *evalTasksOptions) run(command *cobra.Command) error {
 		say("proved all of %d", len(list))
 	}
 	return err
+}
+
+// checkExport keeps the files of starting workspaces from being read as tasks, or as samples.
+func (o *evalTasksOptions) checkExport() error {
+	source, _ := os.Stat(o.selection.dir)
+	if target, err := os.Stat(o.export); err == nil && os.SameFile(source, target) {
+		return advice.Input(fmt.Errorf("%s holds the tasks", escape.Name(o.export)), "export to a new folder")
+	}
+	return store.CheckOutside(o.export)
 }
 
 func (o *evalTasksOptions) prove(command *cobra.Command, list []*listedTask) error {

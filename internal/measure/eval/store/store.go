@@ -72,6 +72,9 @@ func Open(dir string) (*Store, error) {
 // Create opens a folder for one writer, and starts an evaluation in it if it is new or empty.
 func Create(dir string) (s *Store, err error) {
 	s = &Store{Dir: dir, manifest: manifest{Version: Version, Agents: map[string]string{}}}
+	if err := CheckOutside(dir); err != nil {
+		return nil, err
+	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, advice.Input(err, "name a folder that you can write to")
 	}
