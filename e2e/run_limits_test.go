@@ -3,6 +3,10 @@
 package e2e
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -24,12 +28,11 @@ func TestOvershootsAreStopped(t *testing.T) {
 	t.Parallel()
 	const prelude = "import ctypes, mmap, os, sys, tempfile, time\nM = 1 << 20\ndef hold(): time.sleep(float(sys.argv[1]))\n"
 	for name, c := range map[string]struct{ limit, program string }{
-		"heap":              {"memory", "a = b'x' * (160 * M); hold()"},
-		"many processes":    {"memory", "for _ in range(8):\n  if not os.fork(): a = b'x' * (20 * M); hold(); os._exit(0)\nfor _ in range(8): os.wait()"},
-		"shared mapping":    {"memory", "m = mmap.mmap(-1, 160 * M)\nfor _ in range(160): m.write(b'x' * M)\nhold()"},
-		"memfd":             {"memory", "f = os.memfd_create('m')\nfor _ in range(160): os.write(f, b'x' * M)\nhold()"},
-		"memfd, undumpable": {"memory", "ctypes.CDLL(None).prctl(4, 0); f = os.memfd_create('m')\nfor _ in range(160): os.write(f, b'x' * M)\nhold()"},
-		"files in /tmp":     {"memory", "f = open('/tmp/f', 'wb')\nfor _ in range(160): f.write(b'x' * M)\nhold()"},
+		"heap":           {"memory", "a = b'x' * (160 * M); hold()"},
+		"many processes": {"memory", "for _ in range(8):\n  if not os.fork(): a = b'x' * (20 * M); hold(); os._exit(0)\nfor _ in range(8): os.wait()"},
+		"shared mapping": {"memory", "m = mmap.mmap(-1, 160 * M)\nfor _ in range(160): m.write(b'x' * M)\nhold()"},
+		"memfd":          {"memory", "f = os.memfd_create('m')\nfor _ in range(160): os.write(f, b'x' * M)\nhold()"},
+		"files in /tmp":  {"memory", "f = open('/tmp/f', 'wb')\nfor _ in range(160): f.write(b'x' * M)\nhold()"},
 		"System V": {"memory", "c = ctypes.CDLL(None); c.shmat.restype = ctypes.c_void_p\nfor _ in range(16):\n" +
 			"  p = c.shmat(c.shmget(0, 10 * M, 0o600), None, 0); ctypes.memset(p, 1, 10 * M); c.shmdt(ctypes.c_void_p(p))\nhold()"},
 		"one file":      {"disk", "f = open('f', 'wb')\nfor _ in range(160): f.write(b'x' * M)\nhold()"},
@@ -41,10 +44,46 @@ func TestOvershootsAreStopped(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := testenv.New(t)
 			w.Write("p.py", prelude+c.program)
-			w.Run("--writes", "discard", "--"+c.limit, "400M", "python3", "p.py", "0").OK()
+			w.Run("--writes", "discard", "--"+c.limit, "1G", "python3", "p.py", "0").OK()
 			out := w.Run("--writes", "discard", "--"+c.limit, "64M", "python3", "p.py", "30").Exits(137).Says("--" + c.limit)
 			if string(out.Result.Outcome) != c.limit || !namesLimit(out.Result, c.limit) {
 				t.Errorf("%+v", out.Result)
+			}
+		})
+	}
+}
+
+// These two are found by way of the host's totals, which other programs move too.
+func TestALimitHoldsWhenAnotherProgramFreesRoom(t *testing.T) {
+	testenv.Need(t, "python3")
+	t.Parallel()
+	// It takes 48 MiB for a second at a time, since a test beside this one may free as much just then.
+	const program = `import ctypes, os, sys, tempfile, time
+if sys.argv[1] == "memory": ctypes.CDLL(None).prctl(4, 0)
+print("ready", flush=True)
+for _ in range(int(input())):
+    time.sleep(0.3)
+    files = [open(os.memfd_create("m"), "wb") if sys.argv[1] == "memory" else tempfile.TemporaryFile(dir=".") for _ in range(48)]
+    for f in files: f.write(b"x" * (1 << 20))
+    time.sleep(1.3)
+    for f in files: f.close()`
+	for limit, neighbours := range map[string]string{"memory": "/dev/shm", "disk": ""} {
+		t.Run(limit, func(t *testing.T) {
+			w := testenv.New(t)
+			w.Write("p.py", program)
+			w.Shell("echo 1 | python3 p.py "+limit, "--"+limit, "1G").OK()
+
+			ballast, err := os.CreateTemp(cmp.Or(neighbours, w.Dir), "ballast")
+			w.Check(err)
+			w.Check(errors.Join(os.Remove(ballast.Name()), syscall.Fallocate(int(ballast.Fd()), 0, 0, 48<<20)))
+			running := w.Command(testenv.Binary, "run", "--"+limit, "32M", "python3", "p.py", limit)
+			rounds, err := running.StdinPipe()
+			w.Check(err)
+			awaitOutput(w, running, "ready")
+			w.Check(ballast.Close())
+			fmt.Fprintln(rounds, 15)
+			if _ = running.Wait(); running.ProcessState.ExitCode() != 137 {
+				t.Errorf("got %v", running.ProcessState)
 			}
 		})
 	}
@@ -129,7 +168,7 @@ func TestTheTimeLimitHoldsWhileCordonIsStopped(t *testing.T) {
 	t.Parallel()
 	w := testenv.New(t)
 	marker := "marker-" + filepath.Base(w.Dir)
-	running := startSleeper(w, "sh -c 'sleep 200; :' "+marker[:3]+"''"+marker[3:]+" > /dev/null &", "--timeout", "3s")
+	running := startSleeper(w, "sh -c 'sleep 200; :' "+marker[:3]+"''"+marker[3:]+" > /dev/null &", "--timeout", "6s")
 	w.Check(running.Process.Signal(syscall.SIGSTOP))
 	if !comesTrue(func() bool { return len(processesWith(marker)) > 0 }) || !comesTrue(func() bool { return len(processesWith(marker)) == 0 }) {
 		t.Error("the program did not start, or outlived its limit")

@@ -71,11 +71,13 @@ func (d *disk) free() int64 {
 func (w *Watchdog) lookAtDisk(last bool) {
 	total := w.scratchUsed()
 	var lost int64
+	walked := false
 	for _, d := range w.disks {
 		free := d.free()
 		mayBeOver := total+d.written+d.freeAtWalk-free > w.Disk || free < d.floor
 		if last || mayBeOver || time.Now().After(d.nextWalk) {
 			d.walk(free, w.Disk, w.Since)
+			walked = true
 		}
 		if free < d.floor && d.written > harmless {
 			w.reach(Disk)
@@ -83,8 +85,10 @@ func (w *Watchdog) lookAtDisk(last bool) {
 		total += d.written
 		lost += max(d.freeAtStart-free, 0)
 	}
-	if !last && lost > total && total+lost > w.Disk {
-		total += w.unlinkedOnDisk(lost - total)
+	// Room that another program frees hides a loss, so each walk looks too. Not where the run writes in place:
+	// there a deleted file may be an old one, which it did not write.
+	if !last && (lost > total && total+lost > w.Disk || walked && len(w.InPlace) == 0) {
+		total += w.unlinkedOnDisk(max(lost-total, 0))
 	}
 	w.approach(Disk, total, w.Disk)
 	if total >= w.Disk {

@@ -68,8 +68,9 @@ func (w *Watchdog) memoryOf(processes []process) int64 {
 	for _, size := range memfds {
 		files += size
 	}
-	if !complete {
-		files = max(files, hostSharedMemory()-w.sharedAtStart)
+	shared := hostSharedMemory()
+	if w.leastShared = min(w.leastShared, shared); !complete {
+		files = max(files, shared-w.leastShared)
 	}
 	rough := files
 	for _, p := range processes {

@@ -48,10 +48,10 @@ type Options struct {
 // Watchdog watches one sandbox.
 type Watchdog struct {
 	Options
-	disks         []*disk
-	sharedAtStart int64 // of the whole host
-	done          chan struct{}
-	running       sync.WaitGroup
+	disks       []*disk
+	leastShared int64 // of the whole host; what another program frees must not become room to hide in
+	done        chan struct{}
+	running     sync.WaitGroup
 
 	mu      sync.Mutex
 	reached map[Resource]bool
@@ -70,7 +70,7 @@ const (
 // Start begins to watch.
 func Start(o Options) *Watchdog {
 	w := &Watchdog{Options: o, done: make(chan struct{}), reached: map[Resource]bool{}, warned: map[Resource]bool{}}
-	w.sharedAtStart = hostSharedMemory()
+	w.leastShared = hostSharedMemory()
 	// Apart, so that a tree that is slow to walk cannot delay a look at memory.
 	w.running.Go(func() { w.repeat(w.lookAtProcesses) })
 	if o.Disk > 0 {
