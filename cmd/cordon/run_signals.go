@@ -7,7 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
-	"sync/atomic"
+	"sync"
 	"syscall"
 	"time"
 
@@ -31,14 +31,15 @@ func untilToldToEnd(ctx context.Context) (context.Context, context.CancelFunc) {
 // signalRelay passes Cordon's signals to the program.
 type signalRelay struct {
 	forwarded   chan os.Signal
-	interrupted atomic.Bool
+	interrupted chan struct{} // closed at the first SIGINT
 }
 
 // relaySignals leaves alone what the caller ignores, as nohup does. When there is no program to take a
 // signal, before its start or while a stuck reader holds its last output, the signal ends Cordon itself.
 // That loses nothing: the next command seals the stage.
 func relaySignals(cancel func()) *signalRelay {
-	relay := &signalRelay{forwarded: make(chan os.Signal)}
+	relay := &signalRelay{forwarded: make(chan os.Signal), interrupted: make(chan struct{})}
+	noteInterrupt := sync.OnceFunc(func() { close(relay.interrupted) })
 	go func() {
 		ending := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}
 		wanted := append([]os.Signal{syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGUSR1, syscall.SIGUSR2}, ending...)
@@ -46,7 +47,7 @@ func relaySignals(cancel func()) *signalRelay {
 		signal.Notify(received, slices.DeleteFunc(wanted, signal.Ignored)...)
 		for next := range received {
 			if next == syscall.SIGINT {
-				relay.interrupted.Store(true)
+				noteInterrupt()
 			}
 			select {
 			case relay.forwarded <- next:
@@ -68,9 +69,10 @@ func (r *signalRelay) endLike(result *cordon.Result) {
 	if result.Outcome != cordon.Signaled || result.ExitCode != 128+int(syscall.SIGINT) || !isTerminal(os.Stderr) || session == os.Getpid() {
 		return
 	}
-	time.Sleep(10 * time.Millisecond) // the run may have passed the key on only just now
-	if r.interrupted.Load() {
+	select {
+	case <-r.interrupted:
 		dieOf(syscall.SIGINT)
+	case <-time.After(signalPatience / 4): // the run may have passed the key on only just now
 	}
 }
 

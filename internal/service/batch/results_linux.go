@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -67,14 +68,25 @@ func openLocked(name string) (*os.File, error) {
 	if err != nil {
 		return nil, advice.Input(err, "name a file in a folder that you can write to")
 	}
-	// Another error means a file system without locks, which is no reason to stop.
-	busy := errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
+	busy := !lock(file)
 	opened, _ := file.Stat()
 	if named, _ := os.Stat(name); busy || !os.SameFile(opened, named) {
 		file.Close()
 		return nil, advice.Hint(fmt.Errorf("another batch is writing to %s", escape.Name(name)), "wait for it, or name another file")
 	}
 	return file, nil
+}
+
+// lock waits a little: a child of a batch that was killed shares its lock until it has called exec.
+func lock(file *os.File) bool {
+	for range 50 {
+		// Another error means a file system without locks, which is no reason to stop.
+		if !errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+			return true
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return false
 }
 
 // rewrite replaces the file in one step, so that a crash leaves the old one or the new.
