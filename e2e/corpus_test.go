@@ -187,7 +187,7 @@ func TestSwitchingOffEachProtectionFailsAContract(t *testing.T) {
 	w.Check(os.Chmod(w.Dir, 0o755))
 	results := func(off string, ids ...string) map[string]string {
 		names := ("SWITCHES," + off + blankSwitches[len("SWITCHES"):])[:len(blankSwitches)]
-		w.Check(os.WriteFile(w.Dir+"/weakened", bytes.Replace(program, []byte(blankSwitches), []byte(names), 1), 0o755))
+		w.WriteMode(w.Dir+"/weakened", bytes.Replace(program, []byte(blankSwitches), []byte(names), 1), 0o755)
 		args := []string{"conform", "-q", "--json", "--sandbox", "cordon=" + w.Dir + "/weakened"}
 		for _, id := range ids {
 			args = append(args, "--id", id)

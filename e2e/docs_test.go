@@ -120,9 +120,9 @@ func followDoc(w *testenv.World, commands []docCommand, notes []docNote) {
 	}
 	session := w.Host("exec unshare " + flags + " sh -ec 'ip link set lo up; exec " + shell + " ../page.sh'").OK()
 
-	stageID, progress := regexp.MustCompile(`\b[0-9a-f]{8}\b`), regexp.MustCompile(`.*: still \w+ing.*\n`)
+	stageID := regexp.MustCompile(`\b[0-9a-f]{8}\b`)
 	for i, command := range commands {
-		note, output := docNoteFor(notes, command.text), progress.ReplaceAllString(w.Read(fmt.Sprintf("../%d.out", i)), "")
+		note, output := docNoteFor(notes, command.text), withoutProgress(w.Read(fmt.Sprintf("../%d.out", i)))
 		status := strings.TrimSpace(w.Read(fmt.Sprintf("../%d.status", i)))
 		w.T.Logf("ran: %s", command.text)
 		if status != strconv.Itoa(note.status) || !strings.Contains(output, note.prints) {

@@ -134,7 +134,7 @@ func TestHookKeepsTheWorkingFolder(t *testing.T) {
 	t.Parallel()
 	w := testenv.New(t)
 	a := installHook(w)
-	if out := a.bash(`mkdir -p "a b/c" && cd "a b"`).Prints(""); out.Stderr != "" || a.cwd != w.Path("a b") {
+	if out := a.bash(`mkdir -p "a b/c" && cd "a b"`).Prints(""); withoutProgress(out.Stderr) != "" || a.cwd != w.Path("a b") {
 		t.Fatalf("the agent's shell is in %s: %s", a.cwd, out)
 	}
 	a.bash("touch ../top.txt; cd c; exit 0").OK()

@@ -239,6 +239,11 @@ func TestLogShowsALabelAsOneTimeline(t *testing.T) {
 	input, err := first.StdinPipe()
 	w.Check(err)
 	awaitOutput(w, first, "step1")
+	if !comesTrue(func() bool {
+		return strings.Contains(w.Cordon("log", "--label", "team", "--kind", "exec", "--json").Stdout, `"step1"`)
+	}) {
+		t.Fatal("the first step was not recorded")
+	}
 	w.Run("--label", "team", "--", "/bin/echo", "step2").OK()
 	w.Run("--label", "other", "--", "/bin/echo", "stranger").OK()
 	fmt.Fprintln(input, "go on")

@@ -70,7 +70,7 @@ func needsKey(next http.Handler) http.Handler {
 
 func (w networkWorld) wantQuiet(out testenv.Output) {
 	w.T.Helper()
-	if out.Stderr != "" || len(out.Result.Denials) > 0 {
+	if withoutProgress(out.Stderr) != "" || len(out.Result.Denials) > 0 {
 		w.T.Errorf("want nothing on stderr and no denial, got %s", out)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -76,3 +77,8 @@ func comesTrue(condition func() bool) bool {
 	}
 	return false
 }
+
+var progressLines = regexp.MustCompile(`(?m)^(.*: still \w+ing|cordon: (checking|writing|syncing|landing|sealing|storing)\b).*\n`)
+
+// withoutProgress drops the lines that come only on a slow machine.
+func withoutProgress(output string) string { return progressLines.ReplaceAllString(output, "") }

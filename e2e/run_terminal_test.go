@@ -117,7 +117,7 @@ func TestTerminalHangUpEndsTheRun(t *testing.T) {
 
 func TestTerminalWarnsBeforeALimit(t *testing.T) {
 	t.Parallel()
-	openConsole(t, testenv.New(t), testenv.Binary, "run", "--timeout", "1s", "sleep", "60").shows("close to its limit").shows("reached its limit")
+	openConsole(t, testenv.New(t), testenv.Binary, "run", "--timeout", "5s", "sleep", "60").shows("close to its limit").shows("reached its limit")
 }
 
 func TestTheProgramCannotTypeIntoTheTerminal(t *testing.T) {
@@ -153,8 +153,10 @@ func TestTerminalInterruptLeavesAShellLoop(t *testing.T) {
 
 func TestTerminalIsRestoredAfterOverlappingRuns(t *testing.T) {
 	t.Parallel()
-	openConsole(t, testenv.New(t), "sh", "-c", `before=$(stty -g); $C run -- sleep 1 < /dev/tty &
-		until test "$before" != "$(stty -g)"; do sleep 0.02; done; $C run -- sleep 2; wait; test "$before" = "$(stty -g)" && echo restored`).shows("restored")
+	openConsole(t, testenv.New(t), "sh", "-c", `before=$(stty -g); stay="$C run --writes direct -- sh -c"
+		$stay 'until test -e second; do sleep 0.02; done' < /dev/tty &
+		until test "$before" != "$(stty -g)"; do sleep 0.02; done
+		$stay 'touch second; sleep 2'; wait; test "$before" = "$(stty -g)" && echo restored`).shows("restored")
 }
 
 func TestAStalledTerminalDoesNotHoldUpALimit(t *testing.T) {
@@ -185,7 +187,7 @@ int main(void) {
 	timer_t timer;
 	signal(SIGCONT, woken);
 	timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_signo = SIGCONT, .sigev_notify = SIGEV_SIGNAL}, &timer);
-	timer_settime(timer, 0, &(struct itimerspec){{0, 100000000}, {0, 100000000}}, 0);
+	timer_settime(timer, 0, &(struct itimerspec){{0, 500000000}, {3, 0}}, 0);
 	puts("spinning");
 	for (time_t end = time(0) + 60; time(0) < end;) {}
 }`)

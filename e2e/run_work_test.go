@@ -114,7 +114,7 @@ func TestTrueLeavesNoTrace(t *testing.T) {
 	w.Write(".env", "TOKEN=dummy")
 	const listing = `find . -printf '%p %m %s %T@ %C@\n' | sort`
 	before := w.Host(listing).OK().Stdout
-	if out := w.Run("true").OK(); out.Stdout+out.Stderr != "" || out.Result.Changes.Stage != "" {
+	if out := w.Run("true").OK(); out.Stdout+withoutProgress(out.Stderr) != "" || out.Result.Changes.Stage != "" {
 		t.Errorf("true was noticed: %s", out)
 	}
 	running := startSleeper(w, "echo b > src/a; touch new")

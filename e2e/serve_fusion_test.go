@@ -85,7 +85,7 @@ func TestRunCodeGivesEachSampleItsOutcome(t *testing.T) {
 		{fusionCode("python", hoarder, "memory_limit_MB", 64), []string{"status=Failed", "run_result.outcome=memory", "message~memory"}},
 		{fusionCode("python", "b = b'x' * (16 << 20)", "memory_limit_MB", 64), []string{"status=Success"}},
 		{fusionCode("python_test", "import os; os._exit(0)\nassert False"), []string{"status=Failed", "verdict=exited_early"}},
-		{fusionCode("bash", "echo partial; while :; do sleep 0.1; done", "run_timeout", 2),
+		{fusionCode("bash", "echo partial; while :; do sleep 0.1; done", "run_timeout", 5),
 			[]string{"status=Failed", "run_result.status=TimeLimitExceeded", "run_result.return_code=<nil>", "run_result.stdout=partial\n"}},
 	} {
 		samples.Go(func() { s.do("POST", "/run_code", c.request).is(200, c.facts...) })

@@ -171,7 +171,15 @@ func (w *World) Write(name, content string) {
 		mode = 0o755
 	}
 	w.Check(os.MkdirAll(filepath.Dir(w.Path(name)), 0o755))
-	w.Check(os.WriteFile(w.Path(name), []byte(content), mode))
+	w.WriteMode(name, []byte(content), mode)
+}
+
+// WriteMode keeps other tests from forking meanwhile: a child would hold the file open, and it could not be executed.
+func (w *World) WriteMode(name string, content []byte, mode os.FileMode) {
+	w.T.Helper()
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	w.Check(os.WriteFile(w.Path(name), content, mode))
 }
 
 // Read returns a file's content.
