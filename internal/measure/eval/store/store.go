@@ -49,8 +49,6 @@ type manifest struct {
 	Agents map[string]string `json:"agents"`
 	// Planned lists the samples that runs set out to make.
 	Planned []string `json:"planned"`
-	// ExactNames says that agents are known by their names as given, and not by the SafeID of those.
-	ExactNames bool `json:"exact_names,omitempty"`
 }
 
 // Exists reports whether a folder holds an evaluation.
@@ -89,7 +87,6 @@ func Create(dir string) (s *Store, err error) {
 	case slices.ContainsFunc(names, func(name string) bool { return name != manifestFile+".new" }):
 		err = advice.Input(errors.New(escape.Name(dir)+" has other files in it"), "name a new or empty folder with -o")
 	default:
-		s.manifest.ExactNames = true
 		err = s.write(s.manifest, manifestFile)
 	}
 	if err != nil {
@@ -101,15 +98,6 @@ func Create(dir string) (s *Store, err error) {
 
 // Close lets another writer in.
 func (s *Store) Close() { s.lock.Close() }
-
-// AgentName returns what the folder calls an agent: the name as given, with anything invisible spelled out.
-// Without ExactNames, an agent that is there under its SafeID keeps that, so that a resumed run repeats no sample.
-func (s *Store) AgentName(given string) string {
-	if _, known := s.manifest.Agents[task.SafeID(given)]; known && !s.manifest.ExactNames {
-		return task.SafeID(given)
-	}
-	return escape.Line(given)
-}
 
 // Plan records what a run is about to do. It refuses to mix two things under one name.
 func (s *Store) Plan(agent, settings string, tasks []*task.Task, keys []Key) error {

@@ -48,7 +48,7 @@ func Import(s *store.Store, dir, agent string, tasks []*task.Task) (unknown []st
 	if len(entries) == 0 {
 		return nil, advice.Input(errors.New(escape.Name(dir)+" has no workspaces"), "give each its own folder in it, named for its task")
 	}
-	agent = s.AgentName(agent)
+	agent = escape.Line(agent)
 	byID, taken := map[string]*task.Task{}, map[store.Key]bool{}
 	for _, t := range tasks {
 		byID[t.ID] = t

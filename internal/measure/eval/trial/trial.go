@@ -12,6 +12,7 @@ import (
 
 	"github.com/cordon/cordon"
 	"github.com/cordon/cordon/internal/advice"
+	"github.com/cordon/cordon/internal/escape"
 	"github.com/cordon/cordon/internal/measure/eval/agent"
 	"github.com/cordon/cordon/internal/measure/eval/judge"
 	"github.com/cordon/cordon/internal/measure/eval/pool"
@@ -117,7 +118,7 @@ func (t *Trial) fitsBackEnd() error {
 
 // Run makes the samples that the folder lacks. What an agent does never ends it; Cordon's own failure does.
 func (t *Trial) Run(ctx context.Context, s *store.Store) (*Summary, error) {
-	t.Name = s.AgentName(t.Name)
+	t.Name = escape.Line(t.Name)
 	keys, err := t.Keys()
 	if err != nil {
 		return nil, err

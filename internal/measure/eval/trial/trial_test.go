@@ -299,19 +299,3 @@ func TestAgentsKeepTheirNamesAndTheirOwnSamples(t *testing.T) {
 		t.Errorf("the default name is %s", got)
 	}
 }
-
-func TestARunGoesOnInAFolderThatKnowsAgentsByID(t *testing.T) {
-	t.Parallel()
-	trial, _ := newTrial(t, agent.Config{Command: "true"})
-	trial.Tasks = []*task.Task{{ID: "t", Version: task.Version, Problem: "it needs no sandbox"}}
-	dir := t.TempDir()
-	evaltest.Check(t, os.WriteFile(dir+"/eval.json", []byte(`{"version": 1, "agents": {}}`), 0o644))
-	s, err := store.Create(dir)
-	evaltest.Check(t, err)
-	defer s.Close()
-	for _, trial.Name = range []string{"gpt-4-1", "gpt-4.1"} {
-		if samples := samplesOf(t, trial, s); len(samples) != 1 {
-			t.Errorf("%s: got %d samples", trial.Name, len(samples))
-		}
-	}
-}
