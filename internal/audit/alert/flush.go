@@ -79,7 +79,8 @@ func Flush(ctx context.Context, stateDir string, o FlushOptions) Flushed {
 	for wait := new(backoff); ; {
 		failure := flushed.round(ctx, stateDir, o)
 		rest := min(wait.after(failure), time.Until(deadline))
-		if flushed.Left == 0 || rest <= 0 {
+		var asked pause
+		if errors.As(failure, &asked); flushed.Left == 0 || rest <= 0 || rest < asked.length {
 			return flushed
 		}
 		if o.Progress != nil {

@@ -221,7 +221,11 @@ func (r *Receiver) post(ctx context.Context, n Notice, body []byte) error {
 	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
 		return refusal{err}
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		if seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")); seconds > 0 {
+		seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
+		if until, err := http.ParseTime(response.Header.Get("Retry-After")); err == nil {
+			seconds = int(time.Until(until)/time.Second) + 1
+		}
+		if seconds > 0 {
 			return pause{err, time.Duration(min(seconds, 300)) * time.Second}
 		}
 	}

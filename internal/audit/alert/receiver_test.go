@@ -95,6 +95,21 @@ func TestWhatCountsAsAcknowledged(t *testing.T) {
 	}
 }
 
+func TestRetryAfterMayBeADate(t *testing.T) {
+	t.Parallel()
+	p := newPager(t)
+	p.answers(func(_ Notice, w http.ResponseWriter, _ *http.Request) bool {
+		w.Header().Set("Retry-After", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat))
+		w.WriteHeader(http.StatusTooManyRequests)
+		return false
+	})
+	r, err := NewReceiver(policy.Alert{Webhook: p.url}, environment())
+	must(t, err)
+	if got := new(backoff).after(r.Test(t.Context())); got != 5*time.Minute {
+		t.Errorf("got %v, want the longest pause", got)
+	}
+}
+
 func TestARefusalRepeatsNoSecret(t *testing.T) {
 	t.Parallel()
 	p := newPager(t)
