@@ -48,7 +48,7 @@ func newAnalysis(ctx context.Context, rules Rules, program Program) *analysis {
 	for _, source := range program.Sources {
 		a.addSource(source)
 	}
-	a.pythonRoots = a.startingRoots()
+	a.pythonRoots = append(a.startingRoots(), program.PythonPath...)
 	return a
 }
 

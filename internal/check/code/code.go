@@ -58,6 +58,8 @@ type Program struct {
 	FS fs.FS
 	// Dir is the folder in FS where the program would start. Empty means the top.
 	Dir string
+	// PythonPath lists more folders of FS in which Python would seek modules.
+	PythonPath []string
 	// Findings are what Named or Tree already had to refuse. CheckEach returns them with its own.
 	Findings []verdict.Finding
 }

@@ -85,9 +85,10 @@ const maxEntries = 200_000
 var errTooMany = fmt.Errorf("the folder holds more than %d entries", maxEntries)
 
 // below returns the files at or below dir that match, but for those in hidden folders and installed dependencies.
+// It follows one link to a folder on any path, so that a loop ends.
 func (f *files) below(dir string, match func(name string) bool) ([]string, error) {
 	var names []string
-	entries := 0
+	entries, linked := 0, map[string]bool{}
 	for queue := []string{dir}; len(queue) > 0; queue = queue[1:] {
 		listing := f.listing(queue[0])
 		if entries += len(listing); entries > maxEntries {
@@ -96,7 +97,9 @@ func (f *files) below(dir string, match func(name string) bool) ([]string, error
 		for _, base := range slices.Sorted(maps.Keys(listing)) {
 			switch name := path.Join(queue[0], base); {
 			case listing[base].IsDir() && !f.isInstalled(name):
-				queue = append(queue, name)
+				queue, linked[name] = append(queue, name), linked[queue[0]]
+			case listing[base]&fs.ModeSymlink != 0 && !linked[queue[0]] && f.isDir(name) && !f.isInstalled(name):
+				queue, linked[name] = append(queue, name), true
 			case match(name) && f.isFile(name):
 				names = append(names, name)
 			}

@@ -1,12 +1,9 @@
 package code
 
 import (
-	"bytes"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
 func (n *namer) python(args []string) {
@@ -161,110 +158,4 @@ func (n *namer) unittest(args []string) {
 		return LangOf(name) == Python && matchesAny(name, []string{where[1], "__init__.py"})
 	})
 	n.addAbove("__init__.py")
-}
-
-const pytestValued = `-k -m -p -c -o -W -r -n --override-ini --config-file --rootdir --confcutdir --basetemp --deselect --ignore
-	--ignore-glob --junitxml --junit-xml --maxfail --tb --durations --capture --color --import-mode --log-level --log-file
-	--cov-report --timeout`
-
-func (n *namer) pytest(args []string) {
-	n.lang = Python
-	options, words := splitOptions(args, pytestValued, false)
-	patterns := []string{"test_*.py", "*_test.py", "conftest.py", "__init__.py"}
-	settings := n.pytestSettings(options, words)
-	if strings.Contains(settings, "python_files") {
-		patterns = []string{"*"}
-	}
-	// Options can come from the settings too. These are sought in the text, whatever its format.
-	line := strings.Join(args, " ") + "\n" + settings
-	doctests := !slices.Contains(options, option{"-p", "no:doctest"}) || slices.Contains(options, option{"-p", "doctest"})
-	for _, match := range pytestLoads().FindAllStringSubmatch(line, -1) {
-		if plugin := match[2]; plugin == "" {
-			n.unknownOption(match[1])
-		} else if !strings.HasPrefix(plugin, "no:") {
-			n.addText("<-p>", "import "+plugin)
-		}
-	}
-	collect := func(dir string) {
-		n.addBelow(dir, func(name string) bool { return LangOf(name) == Python && matchesAny(name, patterns) })
-		if doctests {
-			n.refuseDoctests(dir)
-		}
-	}
-	named := false
-	for _, word := range words {
-		file, _, _ := strings.Cut(word, "::")
-		switch name, inside := n.locate(file); {
-		case inside && n.isDir(name):
-			collect(name)
-			named = true
-		case inside && n.isFile(name) && LangOf(name) == Python:
-			n.addFiles(name)
-			named = true
-		case !inside || LangOf(name) == Python || n.isFile(name) || strings.HasPrefix(word, "@"):
-			n.notFound(file)
-		}
-	}
-	// A word after an option that is not known may be its value, and then names no tests.
-	unsure := slices.ContainsFunc(options, func(o option) bool {
-		at := slices.Index(args, o.name)
-		return at >= 0 && at+1 < len(args) && slices.Contains(words, args[at+1]) && strings.HasPrefix(o.name, "--") && !isOneOf(o.name, pytestValued+" --verbose --quiet --exitfirst")
-	})
-	if !named || unsure {
-		collect(n.program.Dir)
-	}
-	n.addAbove("conftest.py", "__init__.py")
-}
-
-// refuseDoctests is for the text files whose examples pytest runs with no option.
-func (n *namer) refuseDoctests(dir string) {
-	names, _ := n.below(dir, func(name string) bool { return matchesAny(name, []string{"test*.txt"}) }) // the search for tests reports it
-	for _, name := range names {
-		if text, _ := readFile(n.fsys, name); len(text) > MaxFileSize || bytes.Contains(text, []byte(">>>")) {
-			n.unknown("pytest would run the examples in "+name+", which cannot be checked", "Give pytest `-p no:doctest`, or rename the file.")
-		}
-	}
-}
-
-// pytestLoads matches the options that make pytest run more than its test files.
-var pytestLoads = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:^|[\s"'=])(--doctest-modules|--doctest-glob|--pyargs|--pdb|--trace\b|-p[\s"',=]*([\w.:]+))`)
-})
-
-// pytestSettings returns the text of pytest's sections in the settings that it may read.
-func (n *namer) pytestSettings(options []option, words []string) string {
-	var names []string
-	var all strings.Builder
-	for _, word := range append(slices.Clone(words), ".") {
-		file, _, _ := strings.Cut(word, "::")
-		start, _ := n.locate(file)
-		for _, dir := range upwards(start) {
-			for base := range strings.FieldsSeq("pytest.ini .pytest.ini pytest.toml .pytest.toml pyproject.toml tox.ini setup.cfg") {
-				names = append(names, path.Join(dir, base))
-			}
-		}
-	}
-	for _, o := range options {
-		if name, inside := n.locate(o.value); inside && (o.name == "-c" || o.name == "--config-file") {
-			names = append(names, name)
-		}
-		all.WriteString(o.name + " " + o.value + "\n")
-	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if !n.isFile(name) {
-			continue
-		}
-		content, _ := readFile(n.fsys, name) // pytest could not read it either
-		ours := false
-		for line := range strings.Lines(string(content)) {
-			if header := strings.TrimPrefix(line, "\ufeff"); strings.HasPrefix(header, "[") {
-				ours = strings.Contains(header, "pytest")
-			}
-			if ours && !strings.HasPrefix(strings.TrimSpace(line), "#") {
-				all.WriteString(line)
-			}
-		}
-	}
-	return all.String()
 }

@@ -128,3 +128,40 @@ func TestPytestsDoctestsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestPytestsSettingsAreFollowed(t *testing.T) {
+	t.Parallel()
+	const usual = "it/test_b.py scripts/load_test.py tests/conftest.py tests/test_a.py"
+	for _, c := range []struct{ file, settings, args, want string }{
+		{"pytest.ini", "[pytest]", "", usual},
+		{"pytest.ini", "[pytest]\ntestpaths = tests.py", "", "tests.py tests/conftest.py"},
+		{"pytest.ini", "[pytest]\ntestpaths =\n  .t\n  i*\nxfail_strict = scripts", "", ".t/test_c.py it/test_b.py tests/conftest.py"},
+		{"pytest.ini", "[pytest]\ntestpaths = absent", "", usual},
+		{"pytest.ini", "[pytest]\ntestpaths = it", "-o testpaths=.t", ".t/test_c.py " + usual},
+		{"pytest.ini", "[pytest]\ntestpaths = it", "tests", "tests/conftest.py tests/test_a.py"},
+		{"setup.cfg", "[tool:pytest]\naddopts = -q -p no:x check.py", "tests", "check.py tests/conftest.py tests/test_a.py"},
+		{"pyproject.toml", "[tool.pytest.ini_options]\ntestpaths = [\n  \"tests\", # ours\n]", "", "tests/conftest.py tests/test_a.py"},
+		{"pyproject.toml", "[tool.pytest.ini_options]\npython_files = 'test_*.py'", "", usual},
+		{"pyproject.toml", "[tool.pytest.ini_options]\npython_files = ['check*.py']", "", "check.py " + usual},
+		{"tox.ini", "", "--ignore it --ignore=scripts/load_test.py", "tests/conftest.py tests/test_a.py"},
+		{"tox.ini", "", "--ignore it it", "it/test_b.py"},
+		{"tox.ini", "", "--basetemp=scripts it", "it/test_b.py unknown"},
+		{"tox.ini", "", "--basetemp=/tmp/t it", "it/test_b.py"},
+	} {
+		fsys := tree(c.file, c.settings)
+		for name := range strings.FieldsSeq(usual + " tests.py check.py setup.py .t/test_c.py") {
+			fsys[name] = tree(name, "")[name]
+		}
+		program, _ := Named(strings.Fields("pytest "+c.args), Place{FS: fsys, Root: "/w"})
+		var got []string
+		for _, source := range program.Sources {
+			got = append(got, source.Name)
+		}
+		if len(program.Findings) > 0 {
+			got = append(got, "unknown")
+		}
+		if slices.Sort(got); strings.Join(slices.Compact(got), " ") != c.want {
+			t.Errorf("%q, pytest %s: got %q, want %s", c.settings, c.args, got, c.want)
+		}
+	}
+}
