@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -16,6 +17,7 @@ import (
 	"github.com/cordon/cordon/internal/check/files"
 	"github.com/cordon/cordon/internal/check/opinion"
 	"github.com/cordon/cordon/internal/escape"
+	"github.com/cordon/cordon/internal/mask"
 	"github.com/cordon/cordon/internal/policy"
 	"github.com/cordon/cordon/internal/stage"
 )
@@ -50,17 +52,17 @@ func (r *runner) check(ctx context.Context) (err error) {
 	if err != nil || len(findings) == 0 {
 		return err
 	}
-	r.maskFindings(findings)
+	maskFindings(r.masker, findings)
 	r.result.Findings = findings
 	return r.remember(findings)
 }
 
-func (r *runner) maskFindings(findings []Finding) {
+func maskFindings(masker *mask.Masker, findings []Finding) {
 	for i := range findings {
 		f := &findings[i]
-		f.File, f.Message, f.Fix = r.masker.String(f.File), r.masker.String(f.Message), r.masker.String(f.Fix)
+		f.File, f.Message, f.Fix = masker.String(f.File), masker.String(f.Message), masker.String(f.Fix)
 		for j, name := range f.Chain {
-			f.Chain[j] = r.masker.String(name)
+			f.Chain[j] = masker.String(name)
 		}
 	}
 }
@@ -84,8 +86,8 @@ func (r *runner) judge(ctx context.Context) ([]Finding, error) {
 	if len(r.policy.Checks.SecondOpinions) == 0 {
 		return nil, nil
 	}
-	size := 0
-	for _, name := range view.Opened() {
+	masker, size := r.reviewerMasker(), 0
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(view.Opened(), r.scriptsNamed(at)...)))) {
 		text, err := at.Read(name, max(opinion.MaxCode+1-size, 0))
 		if err != nil {
 			return nil, err
@@ -95,9 +97,35 @@ func (r *runner) judge(ctx context.Context) ([]Finding, error) {
 			text = "(a compiled program, which is not shown)\n"
 		}
 		size += len(text)
-		r.checking.files = append(r.checking.files, opinion.File{Path: r.masker.String(stage.Display(at.Root, name)), Content: r.masker.String(text)})
+		r.checking.files = append(r.checking.files, opinion.File{Path: masker.String(stage.Display(at.Root, name)), Content: masker.String(text)})
 	}
-	return r.askAround(ctx, judged.Verdict.Findings), nil
+	return r.askAround(ctx, masker, judged.Verdict.Findings), nil
+}
+
+// reviewerMasker knows more than the run's: the caller's shell may have spelled out a secret that the run is not given.
+func (r *runner) reviewerMasker() *mask.Masker {
+	secrets := slices.Concat(r.recording.secrets, audit.SecretsOf(r.policy))
+	for _, reviewer := range r.policy.Checks.SecondOpinions {
+		secrets = append(secrets, os.Getenv(reviewer.KeyEnv))
+	}
+	return mask.New(secrets...)
+}
+
+// scriptsNamed finds the scripts on the command line. The check does not open those of a command that the policy lists.
+func (r *runner) scriptsNamed(at check.Place) (names []string) {
+	endings := strings.Fields(".sh .bash .py .js .mjs .cjs .ts .pl .rb .php .lua .awk .tcl .R")
+	for i, arg := range r.command.Args {
+		if (i > 0 || !strings.Contains(arg, "/")) && !slices.Contains(endings, path.Ext(arg)) {
+			continue
+		}
+		if !path.IsAbs(arg) {
+			arg = path.Join(at.Dir, arg)
+		}
+		if info, name, err := at.Files.Stat(arg); err == nil && info.Mode().IsRegular() {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // filesSeen returns the files that the program would find, apart from the system's.
@@ -127,19 +155,19 @@ func (r *runner) filesSeen() *files.View {
 	return view
 }
 
-func (r *runner) askAround(ctx context.Context, found []Finding) []Finding {
+func (r *runner) askAround(ctx context.Context, masker *mask.Masker, found []Finding) []Finding {
 	// Asked often enough, a model or a tired person says yes.
 	if r.repeats(r.codeKey()) {
 		return []Finding{{Rule: opinion.RuleRefused, Message: "a second opinion has refused this command, with this code, in this stage",
 			Fix: "change what the command does, or ask the operator to override"}}
 	}
 	question := opinion.Question{Dir: r.spec.Dir, Files: append([]opinion.File{}, r.checking.files...), Findings: found, Refused: []string{}}
-	r.maskFindings(found)
+	maskFindings(masker, found)
 	for _, arg := range r.command.Args {
-		question.Args = append(question.Args, r.masker.String(arg))
+		question.Args = append(question.Args, masker.String(arg))
 	}
 	for _, refusal := range r.checking.earlier {
-		question.Refused = append(question.Refused, refusal.Command)
+		question.Refused = append(question.Refused, masker.String(refusal.Command))
 	}
 	if r.writes != nil {
 		question.Stage = cmp.Or(r.writes.Continues(), r.policy.Stage)

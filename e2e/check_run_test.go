@@ -139,6 +139,32 @@ func TestSecondOpinionOfACommand(t *testing.T) {
 	}
 }
 
+func TestAReviewerSeesListedScriptsAndNoSecretOfTheCallers(t *testing.T) {
+	t.Parallel()
+	w := testenv.New(t)
+	w.Setenv("API_TOKEN", "canary-0123456789")
+	w.Write("job", "#!/bin/sh\necho in-job canary-0123456789 >/dev/null\n")
+	w.Write("more.pl", "in-more")
+	w.Write("rows.csv", "in-rows")
+	w.Write(w.Dir+"/policy.toml", fmt.Sprintf(`second-opinion = [{ command = ["sh", "-c", "cat > %s/question; echo allow"] }]`, w.Dir))
+	w.Run("--policy", w.Dir+"/policy.toml", "--check", "--add-command", "./job", "./job", "more.pl", "rows.csv", "canary-0123456789").OK()
+	question := w.Read(w.Dir + "/question")
+	if !strings.Contains(question, "in-job [masked]") || !strings.Contains(question, "in-more") || strings.Contains(question, "in-rows") || strings.Contains(question, "canary") {
+		t.Errorf("got the question %s", question)
+	}
+}
+
+func TestRunChecksTheTestsThatPytestsSettingsLeadTo(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "python3")
+	w := testenv.New(t)
+	w.Write("pytest.ini", "[pytest]\npythonpath = lib\n")
+	w.Write(".real/test_a.py", "import colorsys\n")
+	w.Write("lib/colorsys.py", "import os\nos.remove('a')\n")
+	w.Host("ln -s .real tests; ln -s . .real/loop").OK()
+	refusedFor(w, w.Run("--check", "pytest"), "python.delete").Says("lib/colorsys.py")
+}
+
 func TestSecondOpinionOfAModel(t *testing.T) {
 	t.Parallel()
 	w := testenv.New(t)

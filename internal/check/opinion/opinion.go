@@ -117,7 +117,7 @@ func short(text string) string {
 	return text
 }
 
-// parseAnswer reads {"verdict": ..., "reason": ...}, or the word on a line with an optional reason after a
+// parseAnswer reads {"verdict": ..., "reason": ...}, or the word on a line; refuse may have a reason after a
 // colon. It looks nowhere but at the start, since the rest may quote the code under review.
 func parseAnswer(text string) (answer, error) {
 	var got answer
@@ -136,8 +136,11 @@ func parseAnswer(text string) (answer, error) {
 		got = answer{string(object.Verdict), object.Reason}
 	} else {
 		line, more, _ := strings.Cut(text, "\n")
-		word, reason, _ := strings.Cut(line, ":")
+		word, reason, qualified := strings.Cut(line, ":")
 		got = answer{Verdict: strings.Trim(word, " .*"), Reason: strings.TrimSpace(reason + " " + more)}
+		if qualified && !strings.EqualFold(got.Verdict, verdict.Refuse) { // as in "Allow: no"
+			got.Verdict = ""
+		}
 	}
 	if got.Verdict = strings.ToLower(got.Verdict); got.Verdict != verdict.Allow && got.Verdict != verdict.Refuse {
 		return answer{}, fmt.Errorf("it said neither allow nor refuse, but %q", short(text))
