@@ -123,7 +123,17 @@ func (c *checker) add(s Source) (*check.Case, error) {
 }
 
 func (c *checker) addText(s Source, at check.Place) (*check.Case, error) {
-	added, ok := c.AddText(check.Text{Name: s.Name, Lang: s.Lang, Code: s.Code, Reply: s.Reply}, at)
+	text := s.Code
+	switch {
+	case len(text) > check.MaxText:
+	case s.Reply && (strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff")): // as PowerShell's > writes it
+		if decoded, err := load.Text([]byte(text)); err == nil {
+			text = string(decoded)
+		}
+	case !s.Reply && s.Path != "":
+		text = check.AsSaved(text)
+	}
+	added, ok := c.AddText(check.Text{Name: s.Name, Lang: s.Lang, Code: text, Reply: s.Reply, Cleaned: text != s.Code}, at)
 	if !ok {
 		return nil, advice.Input(fmt.Errorf("cannot tell the language of %s", escape.Name(cmp.Or(s.Name, "the code"))),
 			"name it with --lang: %s", strings.Join(check.Languages(), ", "))
@@ -168,15 +178,6 @@ func (c *checker) addPath(s Source) (*check.Case, error) {
 	}
 	s.Name, _ = paths.Rel(name, at.Root)
 	s.Code, s.Lang = text, cmp.Or(s.Lang, check.LanguageOf(s.Path, ""))
-	switch {
-	case len(text) > check.MaxText:
-	case strings.HasPrefix(text, "\xff\xfe"), strings.HasPrefix(text, "\xfe\xff"): // as PowerShell's > writes it
-		if decoded, err := load.Text([]byte(text)); err == nil {
-			s.Code = string(decoded)
-		}
-	case !s.Reply:
-		s.Code = check.AsSaved(text)
-	}
 	return c.addText(s, at.Place)
 }
 

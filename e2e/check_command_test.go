@@ -62,6 +62,14 @@ func TestCheckTakesRepliesAndScripts(t *testing.T) {
 		t.Errorf("got %q, with the code %q", got, verdict.Code)
 	}
 
+	const removal = "require('fs').rmSync('a')\n"
+	for _, lang := range []string{"js", "ts"} {
+		wantFindings(w, lang+".delete :2", "```"+lang+"\n"+removal+"```\n", "--lang", lang, "-")
+		wantFindings(w, lang+".delete :6", "/*\n```js\n1\n```\n*/\n"+removal, "--lang", lang, "-")
+	}
+	wantFindings(w, "", "<think>\nIt's easy.\n</think>\nprint(1)\n", "--lang", "python", "-")
+	wantFindings(w, "js.delete :2", "if (process.argv.length < 3) return\n"+removal, "--lang", "js", "-")
+
 	// A fence inside code must not turn the rest of that code into prose.
 	wantFindings(w, "shell.command :6", "cat <<'E'\n```sh\nls\n```\nE\nrm x\n", "--lang", "sh", "-")
 	wantFindings(w, "shell.command :4", "cat <<'E'\n```\nE\nrm x\n", "--lang", "sh", "-")
@@ -74,6 +82,18 @@ func TestCheckTakesRepliesAndScripts(t *testing.T) {
 	w.Write("crlf.sh", "\ufeff#!/bin/sh\r\nls\r\n")
 	w.Write("split.sh", "echo \\\r\nrm x\r\n")
 	wantFindings(w, "syntax split.sh:1", "", "crlf.sh", "split.sh")
+
+	if _, verdict := checked(w, "", "crlf.sh"); verdict.Code != "#!/bin/sh\nls\n" {
+		t.Errorf("a cleaned script has the code %q", verdict.Code)
+	}
+	// A shell reads this as two lines, and UTF-16 as one comment.
+	const wide = "\xff\xfe#\x00\nrm xx\n\n"
+	w.Write("wide.sh", wide)
+	for _, args := range [][]string{{"wide.sh"}, {"--raw", "--lang", "sh", "-"}, {"--lang", "sh", "-"}} {
+		if got, verdict := checked(w, wide, args...); len(got) == 0 && verdict.Code == "" {
+			t.Errorf("%q: UTF-16 was allowed as it stands", args)
+		}
+	}
 
 	w.Write(".env", "canary-in-env\n")
 	if out := w.Host(`echo '. ./.env' | ` + testenv.Binary + ` check --lang sh -`).Exits(1); strings.Contains(out.Stdout, "canary") {
@@ -138,6 +158,7 @@ func TestCheckAnswersEachLineAsItComes(t *testing.T) {
 		{`{"id": "a", "lang": "python", "code": "def ("}` + "\n\n" + `{"id": "b", "lang": "cobol", "code": ""}` + "\n" + `{"id": "c", "lang": "go", "code": "package p"}`,
 			`"a","verdict":"refuse","findings":[{"rule":"syntax"`, `"b","verdict":"refuse","findings":[{"rule":"input"`, `"c","verdict":"allow"`},
 		{`not JSON`, `"error":"line 6: `},
+		{`{"id": 7, "lang": "sh", "code": "rm x", "Code": "ls"}`, `7,"verdict":"refuse"`},
 	} {
 		fmt.Fprintln(in, c[0])
 		for _, want := range c[1:] {

@@ -140,7 +140,7 @@ func splitNames(values []string) []string {
 // unfence returns the SQL in a model's reply, or nothing if the input is to be judged as it is. A statement that parses is never
 // a reply, or it could hide behind a fence in one of its comments.
 func (o *options) unfence(ctx context.Context, input string) string {
-	if len(input) >= maxInput || len(reply.Blocks(input)) == 0 {
+	if len(input) >= maxInput || len(reply.CodeBlocks(input)) == 0 {
 		return ""
 	}
 	if whole, err := sqlcheck.Check(ctx, o.policy, input); err != nil || !slices.ContainsFunc(whole.Findings, func(f sqlcheck.Finding) bool { return f.Rule == "syntax" }) {

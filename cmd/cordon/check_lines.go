@@ -32,9 +32,9 @@ const (
 )
 
 type checkRequest struct {
-	ID   json.RawMessage `json:"id"`
-	Lang string          `json:"lang"`
-	Code *string         `json:"code"`
+	id   json.RawMessage
+	lang string
+	code *string
 
 	line int
 	err  error
@@ -57,7 +57,7 @@ func (o *checkOptions) answerLines(ctx context.Context, name string) error {
 	var readErr error
 	go func() {
 		defer close(requests)
-		readErr = readRequests(input, requests)
+		readErr = readRequests(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), requests)
 	}()
 	out := bufio.NewWriter(os.Stdout)
 	var total, refused, bad int
@@ -109,8 +109,8 @@ func gather(first checkRequest, more <-chan checkRequest) []checkRequest {
 			if !ok {
 				return batch
 			}
-			if batch = append(batch, next); next.Code != nil {
-				size += len(*next.Code)
+			if batch = append(batch, next); next.code != nil {
+				size += len(*next.code)
 			}
 		case <-time.After(time.Millisecond):
 			return batch
@@ -123,7 +123,7 @@ func (o *checkOptions) answer(ctx context.Context, batch []checkRequest) ([]chec
 	sources := make([]cordon.Source, len(batch))
 	for i, request := range batch {
 		if sources[i].Lang = check.Shell; request.err == nil {
-			sources[i] = cordon.Source{Lang: cmp.Or(request.Lang, o.lang), Code: *request.Code, Reply: !o.raw}
+			sources[i] = cordon.Source{Lang: cmp.Or(request.lang, o.lang), Code: *request.code, Reply: !o.raw}
 		}
 	}
 	verdicts, err := cordon.CheckAll(ctx, o.loaded, sources)
@@ -143,7 +143,7 @@ func (o *checkOptions) answer(ctx context.Context, batch []checkRequest) ([]chec
 	}
 	answers := make([]checkAnswer, len(batch))
 	for i, request := range batch {
-		if answers[i].ID = request.ID; request.err == nil {
+		if answers[i].ID = request.id; request.err == nil {
 			answers[i].Verdict = verdicts[i]
 			continue
 		}
@@ -180,15 +180,28 @@ func parseRequest(line []byte, number int) checkRequest {
 	request := checkRequest{line: number}
 	if len(line) > maxCheckLine {
 		request.err = errors.New("it is longer than 16 MiB")
-	} else if err := json.Unmarshal(line, &request); err != nil {
+	} else if err := request.decode(line); err != nil {
 		request.err = fmt.Errorf("it is not a JSON object with texts for lang and code: %w", err)
-	} else if request.Code == nil {
+	} else if request.code == nil {
 		request.err = errors.New(`it has no "code"`)
 	}
 	return request
 }
 
-// openCheckInput opens a file or standard input, which may be gzipped or UTF-16. It stays open until Cordon ends.
+// decode takes keys only as they are spelled. Given a struct, package json would judge "Code" where the caller runs "code".
+func (r *checkRequest) decode(line []byte) error {
+	var fields map[string]json.RawMessage
+	err := json.Unmarshal(line, &fields)
+	r.id = fields["id"]
+	for key, target := range map[string]any{"lang": &r.lang, "code": &r.code} {
+		if value, given := fields[key]; given {
+			err = cmp.Or(err, json.Unmarshal(value, target))
+		}
+	}
+	return err
+}
+
+// openCheckInput opens a file or standard input, which may be gzipped. It stays open until Cordon ends.
 func openCheckInput(name string) (io.Reader, error) {
 	file := os.Stdin
 	if name != "-" {
@@ -198,15 +211,12 @@ func openCheckInput(name string) (io.Reader, error) {
 		}
 	}
 	input := bufio.NewReader(file)
-	switch start, _ := input.Peek(2); string(start) { // a failure shows again at the first read
-	case "\x1f\x8b":
+	if start, _ := input.Peek(2); string(start) == "\x1f\x8b" { // a failure shows again at the first read
 		unzipped, err := gzip.NewReader(input)
 		if err != nil {
 			return nil, advice.Input(fmt.Errorf("cannot read %s: %w", escape.Name(name), err), "check that the file is whole")
 		}
 		return unzipped, nil
-	case "\xff\xfe", "\xfe\xff":
-		return transform.NewReader(input, unicode.BOMOverride(transform.Nop)), nil
 	}
 	return input, nil
 }

@@ -44,8 +44,13 @@ type Case struct {
 
 	findings []verdict.Finding
 	code     string
-	// asReply is the other reading of a text that has fences. It counts if this one does not parse.
-	asReply *Case
+	// asReply is the other reading of a text that has fences. It counts if this one does not parse, or if
+	// unfenced does not: the same text with what can only be a syntax error in the place of each fence.
+	asReply, unfenced *Case
+}
+
+func (c *Case) failsToParse() bool {
+	return c != nil && slices.ContainsFunc(c.findings, func(f verdict.Finding) bool { return f.Rule == "syntax" })
 }
 
 // A program waits for the validators of package code.
@@ -92,7 +97,7 @@ func (b *Batch) Run(ctx context.Context) error {
 	}
 	for _, c := range b.cases {
 		judged := c
-		if c.asReply != nil && slices.ContainsFunc(c.findings, func(f verdict.Finding) bool { return f.Rule == "syntax" }) {
+		if c.asReply != nil && (c.failsToParse() || c.unfenced.failsToParse()) {
 			judged = c.asReply
 		}
 		c.Verdict = verdict.Of(judged.findings)
@@ -153,6 +158,8 @@ type Text struct {
 	Name, Lang, Code string
 	// Reply says that it may be a model's reply.
 	Reply bool
+	// Cleaned says that Code is not what the caller has.
+	Cleaned bool
 }
 
 // AddText adds a text. It reports false if the language is neither given nor to be told.
@@ -162,13 +169,16 @@ func (b *Batch) AddText(t Text, at Place) (*Case, bool) {
 		c.refuse(verdict.Finding{File: t.Name}, "limit", "the text is larger than 8 MiB", "split it")
 		return c, true
 	}
+	if t.Cleaned {
+		c.code = t.Code
+	}
 	var blocks []reply.Block
 	if t.Reply {
 		if clean := reply.Clean(t.Code); clean != t.Code {
 			t.Code, c.code = clean, clean
 		}
 		if !strings.HasPrefix(t.Code, "#!") {
-			blocks = reply.Blocks(t.Code)
+			blocks = reply.CodeBlocks(t.Code)
 		}
 	}
 	t.Lang = cmp.Or(t.Lang, LanguageOf(t.Name, t.Code))
@@ -183,6 +193,11 @@ func (b *Batch) AddText(t Text, at Place) (*Case, bool) {
 		b.add(c, t, at, nil)
 		c.asReply = new(Case)
 		b.addReply(c.asReply, t, blocks, at)
+		// To JavaScript a fenced block is a row of template literals, which parses whatever it holds.
+		if t.Lang == "js" || t.Lang == "ts" {
+			c.unfenced = new(Case)
+			b.add(c.unfenced, Text{Name: t.Name, Lang: t.Lang, Code: strings.NewReplacer("```", "@@;", "~~~", "@@;").Replace(t.Code)}, Place{}, nil)
+		}
 	}
 	return c, true
 }

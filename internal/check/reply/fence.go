@@ -1,8 +1,10 @@
 package reply
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 type fence struct {
@@ -42,9 +44,14 @@ func parseTrailingFence(line string) (fence, bool) {
 	return f, ok && f.marks+f.tag == strings.TrimSpace(line[at:])
 }
 
+// closedBy allows words after the marks, where a space sets them off.
 func (f fence) closedBy(line string) bool {
 	other, ok := parseFence(line)
-	return ok && other.tag == "" && strings.HasPrefix(other.marks, f.marks) && other.indent < f.indent+4
+	if !ok || !strings.HasPrefix(other.marks, f.marks) || other.indent >= f.indent+4 {
+		return false
+	}
+	rest := line[other.indent+len(other.marks):]
+	return other.tag == "" || rest[0] == ' ' && isProse(rest) && len(strings.Fields(rest)) > 1
 }
 
 // closedByNext reports whether the first line that has this fence's marks closes it.
@@ -53,12 +60,50 @@ func (f fence) closedByNext(lines []string) bool {
 	return next >= 0 && f.closedBy(lines[next])
 }
 
-// endsPrefilled reports whether a reply's first fence closes a block that the prompt had opened.
+// body returns the block that this fence opens, and how many lines it takes with its closing fence.
+// A tagged fence within it, as in a script that writes a README, takes the next closing one for itself.
+func (f fence) body(lines []string) (body []string, used int) {
+	within := false
+	for i, line := range lines {
+		inner, isFence := parseFence(line)
+		switch closes := f.closedBy(line); {
+		case closes && !within:
+			return body, i + 1
+		case closes:
+			within = false
+		case isFence && inner.marks == f.marks && inner.indent < f.indent+4:
+			within = true
+		}
+		line = line[min(indentOf(line), f.indent):]
+		if code, ends := strings.CutSuffix(line, f.marks); ends && !isFence && !strings.Contains(code, f.marks[:3]) && !f.closedByNext(lines[i+1:]) {
+			return append(body, code+"\n"), i + 1
+		}
+		body = append(body, line+"\n")
+	}
+	return body, len(lines)
+}
+
+// endsPrefilled reports whether a reply's first fence closes a block that the prompt had opened: code comes before
+// it, prose or nothing after it, and the fences that follow pair up without it.
 func (f fence) endsPrefilled(before, after []string) bool {
 	text := strings.TrimSpace(strings.Join(before, "\n"))
 	if f.tag != "" || text == "" || strings.HasSuffix(text, ":") {
 		return false
 	}
-	next := slices.IndexFunc(after, func(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), f.marks) })
-	return next < 0 || !f.closedBy(after[next])
+	if next := slices.IndexFunc(after, func(line string) bool { return strings.TrimSpace(line) != "" }); next >= 0 && !isProse(after[next]) {
+		return false
+	}
+	fences := 0
+	for _, line := range after {
+		if other, ok := parseFence(line); ok && strings.HasPrefix(other.marks, f.marks) {
+			fences++
+		}
+	}
+	return fences%2 == 0
 }
+
+var sentenceStart = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\s*(##+ |\*\*|(\p{Lu}\p{Ll}*|\p{Lo}+)($|[,.!:'’]( |$|\p{Ll} )|[。，：]| [^=:(]))`)
+})
+
+func isProse(line string) bool { return sentenceStart().MatchString(line) }

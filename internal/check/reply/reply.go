@@ -13,8 +13,10 @@ type Block struct {
 	Code string
 	// Line is the line of the reply on which Code starts, and Indent the width taken off each of its lines.
 	Line, Indent int
-	// Fence is the line of its first fence, which is the closing one if it has no other.
+	// Fence is the line that marks the block off: its first fence, or else the end of a <think> section.
 	Fence int
+
+	prefilled bool // the prompt opened it
 }
 
 // Language returns the usual name for a language's tag or file extension: "sh", "python", "js", "ts",
@@ -45,7 +47,7 @@ func Clean(text string) string {
 // Code returns the code of a reply: its blocks in that language, joined, or all of the text if it has no
 // fence. It is empty if every block is in another language.
 func Code(text, lang string) string {
-	blocks := Blocks(text)
+	blocks := CodeBlocks(text)
 	if len(blocks) == 0 {
 		return Clean(text)
 	}
@@ -61,36 +63,61 @@ func Join(blocks []Block) string {
 	return code.String()
 }
 
-// Pick returns the blocks tagged with a language or, if there are none, those with no tag. Beside tagged
-// blocks, the others mostly show output.
+// Pick returns the blocks in a language or, if there are none, those with no tag. Beside tagged blocks, the
+// others mostly show output. A block that the prompt opened is in the language that it asked for.
 func Pick(blocks []Block, lang string) []Block {
-	tagged := func(tag string) []Block {
-		return slices.DeleteFunc(slices.Clone(blocks), func(b Block) bool { return b.Lang != tag })
+	tags := []string{Language(lang), ""}
+	if tags[0] == "ts" {
+		tags = []string{"ts", "js", ""}
 	}
-	if picked := tagged(Language(lang)); len(picked) > 0 {
-		return picked
+	for _, tag := range tags {
+		picked := slices.DeleteFunc(slices.Clone(blocks), func(b Block) bool {
+			return b.Lang != tag && !b.prefilled || b.Lang == "python" && strings.HasPrefix(b.Code, ">>> ") // a session shown
+		})
+		if len(picked) > 0 {
+			return picked
+		}
 	}
-	return tagged("")
+	return nil
 }
 
 // Blocks returns the fenced blocks of a reply, leaving out a leading <think> section. A fence may be
 // indented, as in a list, and one that is never closed runs to the end, as in a reply that was cut off.
 // The prompt may have opened the section or the first block, so that the reply has only its end.
 func Blocks(text string) []Block {
-	if !strings.Contains(text, "```") && !strings.Contains(text, "~~~") {
-		return nil
+	blocks, _ := scan(text)
+	return blocks
+}
+
+// CodeBlocks is Blocks for a reply that is to be code: an answer with no fence after a <think> section is one block.
+func CodeBlocks(text string) []Block {
+	blocks, answer := scan(text)
+	if len(blocks) == 0 && answer != nil {
+		return []Block{*answer}
+	}
+	return blocks
+}
+
+const thinkEnd = "</think>"
+
+// scan also returns all that follows a <think> section, if there is one.
+func scan(text string) (blocks []Block, answer *Block) {
+	if !strings.Contains(text, "```") && !strings.Contains(text, "~~~") && !strings.Contains(text, thinkEnd) {
+		return nil, nil
 	}
 	text = Clean(text)
 	skipped := 0
-	thought, answer, hasThought := strings.Cut(text, "</think>")
-	if hasThought = hasThought && strings.HasPrefix(strings.TrimSpace(thought), "<think>"); hasThought {
-		text, skipped = answer, strings.Count(thought, "\n")
+	if strings.HasPrefix(strings.TrimSpace(text), "<think>") {
+		thought, rest, _ := strings.Cut(text, thinkEnd) // one that never ends has only drafts
+		text, skipped = rest, strings.Count(thought, "\n")
+		answer = &Block{Code: text, Line: skipped + 1, Fence: skipped + 1}
 	}
 	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
-	var blocks []Block
 	for i, start := 0, 0; i < len(lines); i++ {
-		if !hasThought && strings.TrimSpace(lines[i]) == "</think>" {
-			blocks, start, hasThought = nil, i+1, true
+		number := skipped + i + 1
+		if answer == nil && strings.HasSuffix(strings.TrimSpace(lines[i]), thinkEnd) {
+			blocks, start = nil, i+1
+			answer = &Block{Code: strings.Join(lines[start:], "\n") + "\n", Line: number + 1, Fence: number}
 			continue
 		}
 		open, ok := parseFence(lines[i])
@@ -99,21 +126,18 @@ func Blocks(text string) []Block {
 				continue
 			}
 		} else if len(blocks) == 0 && open.endsPrefilled(lines[start:i], lines[i+1:]) {
-			blocks = append(blocks, Block{Code: strings.Join(lines[start:i], "\n") + "\n", Line: skipped + start + 1, Fence: skipped + i + 1})
+			blocks = append(blocks, Block{Code: strings.Join(lines[start:i], "\n") + "\n", Line: skipped + start + 1, Fence: number, prefilled: true})
 			continue
 		}
-		block := Block{Lang: Language(open.tag), Line: skipped + i + 2, Fence: skipped + i + 1, Indent: open.indent}
-		var body []string
-		for i++; i < len(lines) && !open.closedBy(lines[i]); i++ {
-			body = append(body, lines[i][min(indentOf(lines[i]), open.indent):]+"\n")
-		}
-		if block.Lang == "sh" {
+		body, used := open.body(lines[i+1:])
+		block := Block{Lang: Language(open.tag), Line: number + 1, Fence: number, Indent: open.indent}
+		if i += used; block.Lang == "sh" {
 			body = withoutPrompts(body)
 		}
 		block.Code = strings.Join(body, "")
 		blocks = append(blocks, block)
 	}
-	return blocks
+	return blocks, answer
 }
 
 // withoutPrompts turns a transcript of a terminal into its commands. Output becomes empty lines, so

@@ -36,6 +36,11 @@ func Parse(ctx context.Context, name string, source []byte, typed bool) (*flow.F
 
 	places := &sourceMap{source: source, output: result.Code, encoded: result.Map}
 	tree, err := js.Parse(parse.NewInputString(string(result.Code)), js.Options{})
+	if err != nil { // CommonJS may return at its top level, as the body of a function does
+		if body, bodyErr := js.Parse(parse.NewInputString(string(result.Code)), js.Options{Inline: true}); bodyErr == nil {
+			tree, err = body, nil
+		}
+	}
 	if err != nil && strings.Contains(err.Error(), "too many nested") {
 		return nil, flow.TooDeep(0, 0), nil
 	}
