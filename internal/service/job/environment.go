@@ -39,7 +39,8 @@ func environment(p cordon.Policy, language *Language) []string {
 	return env
 }
 
-// valueOf returns what a policy's entries give a variable. It reads none of the caller's that they do not pass.
+// valueOf returns what a policy's entries give a variable. Of the caller's that they do not pass it reads
+// only PATH, which every run gets.
 func valueOf(env []string, name string) string {
 	for _, entry := range slices.Backward(env) {
 		if entry == name {
@@ -48,6 +49,9 @@ func valueOf(env []string, name string) string {
 		if value, found := strings.CutPrefix(entry, name+"="); found {
 			return value
 		}
+	}
+	if name == "PATH" {
+		return os.Getenv(name)
 	}
 	return ""
 }

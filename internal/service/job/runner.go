@@ -91,6 +91,9 @@ func (r *Runner) Run(ctx context.Context, j Job) (*Result, error) {
 		return nil, err
 	}
 	finished := s.proof == "" || len(result.Run.Files[s.proof].Content) > 0
+	if s.language.NoTests != "" && bytes.Contains(result.Run.Stderr, []byte(s.language.NoTests)) {
+		finished = false
+	}
 	delete(result.Run.Files, s.proof)
 	result.Verdict = judge(result.Run, finished, j.ExpectStdout)
 	return result, nil
@@ -183,6 +186,9 @@ func (r *Runner) compile(ctx context.Context, j Job, s *setting) (*cordon.Result
 	if err != nil {
 		return nil, err
 	}
+	if Succeeded(result) && len(s.language.Outputs) > 0 && len(result.Files) == 0 {
+		result.Notes = append(result.Notes, fmt.Sprintf("the compiler left no file that matches the outputs of %s, %q", s.language.Name, s.language.Outputs))
+	}
 	maps.Copy(s.files, result.Files)
 	result.Files = nil
 	return result, nil
@@ -221,7 +227,7 @@ func atMost[T int64 | time.Duration](wanted, limit T) T {
 func (r *Runner) startTool(ctx context.Context, p cordon.Policy, s *setting, template []string, stdin []byte, fetch []string) (*cordon.Result, error) {
 	result, err := r.start(ctx, p, s, s.expand(template), stdin, fetch)
 	// Only Cordon sets Error, so a program cannot claim this by its exit status.
-	if err == nil && result.ExitCode == cordon.ExitNotFound && result.Error != "" && !strings.HasPrefix(template[0], "./") {
+	if err == nil && result.ExitCode == cordon.ExitNotFound && result.Error != "" && (path.IsAbs(template[0]) || !strings.Contains(template[0], "/")) {
 		return nil, fmt.Errorf("%w for %s: %s", ErrNoToolchain, s.language.Name, result.Error)
 	}
 	return result, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 	"time"
 
@@ -46,20 +47,24 @@ func TestEveryLanguage(t *testing.T) {
 	}{
 		"python": {"python3", "print(input())", nil},
 		"python_test": {"python3", "print(input())\nif __name__ == '__main__': exit(1)", others{
+			"import io, sys; sys.stdout = io.TextIOWrapper(sys.stdout.detach()); print('hi')": Passed,
 			"import os; os._exit(0)": ExitedEarly, "print('done'); raise SystemExit": ExitedEarly,
 			"import atexit, os; atexit.register(os._exit, 0); assert False": ExitedEarly,
 		}},
 		"pytest": {"pytest", "def test_a(): pass", others{
-			"def test_a(): assert False": Failed, "import pytest\ndef test_a(): pytest.exit('1 passed', 0)": ExitedEarly,
+			"import pytest\ndef test_a(): pytest.skip()": ExitedEarly,
+			"def test_a(): assert False":                 Failed, "import pytest\ndef test_a(): pytest.exit('1 passed', 0)": ExitedEarly,
 			"import atexit, os\natexit.register(os._exit, 0)\ndef test_a(): assert False": ExitedEarly,
 		}},
 		"nodejs": {"node", "process.stdin.pipe(process.stdout)", nil},
 		"bash":   {"bash", "cat", others{"exit 127": Failed, "echo ho": WrongOutput}},
 		"go":     {"go", "package main\nimport \"fmt\"\nfunc main() { var s string; fmt.Scan(&s); fmt.Println(s) }", nil},
 		"go_test": {"go", "package main\nimport \"testing\"\nfunc TestA(t *testing.T) {}", others{
-			"package main\nimport \"testing\"\nfunc TestA(t *testing.T) { t.Fail() }":                     Failed,
-			"package main\nimport \"os\"\nfunc init() { println(\"PASS\"); os.Exit(0) }":                  ExitedEarly,
-			"package main\nimport (\"syscall\"; \"testing\")\nfunc TestA(*testing.T) { syscall.Exit(0) }": ExitedEarly,
+			"package main\nimport \"testing\"\nfunc TestA(t *testing.T) { t.Fail() }": Failed,
+			"package main": ExitedEarly,
+			"package main\nimport (\"os\"; \"testing\")\nfunc TestMain(m *testing.M) { os.Chdir(\"/tmp\"); m.Run() }\nfunc TestA(*testing.T) {}": Passed,
+			"package main\nimport \"os\"\nfunc init() { println(\"PASS\"); os.Exit(0) }":                                                         ExitedEarly,
+			"package main\nimport (\"syscall\"; \"testing\")\nfunc TestA(*testing.T) { syscall.Exit(0) }":                                        ExitedEarly,
 		}},
 		"c":    {"gcc", "#include <stdio.h>\nint main() { char s[9]; puts(fgets(s, 9, stdin)); }", others{"int main() { return nothing; }": CompileError}},
 		"cpp":  {"g++", "#include <cstdio>\nint main() { if (char s[9]; fgets(s, 9, stdin)) puts(s); }", nil},
@@ -116,6 +121,36 @@ func TestJobsReadTheWarmedCacheAndCannotChangeIt(t *testing.T) {
 	for range 2 {
 		code := "cat ~/.cache/entry > seen; echo changed >> ~/.cache/entry; cat ~/.cache/entry >> seen"
 		verdictOf(t, r, Job{Language: "cached", Code: code, ExpectStdout: new("warm\nwarm\nchanged\nwarm")}, Passed)
+	}
+}
+
+func TestJavasGarbageDoesNotCountAgainstASmallLimit(t *testing.T) {
+	testenv.Need(t, "javac")
+	t.Parallel()
+	const churn = `public class Main { public static void main(String[] a) {
+		int[][] kept = new int[300][]; for (int i = 0; i < 10000; i++) kept[i % 300] = new int[25000]; } }`
+	verdictOf(t, &Runner{Languages: Builtin()}, Job{Language: "java", Code: churn, Memory: 200 << 20}, Passed)
+}
+
+func TestALanguageOfTheUsers(t *testing.T) {
+	table, err := loadTable(t, `[language.own]
+		file = "a.sh"
+		env = ["PATH=/opt/own:$PATH"]
+		run = ["sh", "{file}"]
+		no_tests = "none found"
+		[language.mislaid]
+		file = "a.sh"
+		compile = ["mkdir", "out"]
+		outputs = ["out"]
+		run = ["out/bin"]`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := &Runner{Languages: table}
+	verdictOf(t, r, Job{Language: "own", Code: `echo "$PATH" | cut -d: -f1`, ExpectStdout: new("/opt/own")}, Passed)
+	verdictOf(t, r, Job{Language: "own", Code: "echo none found >&2"}, ExitedEarly)
+	if notes := verdictOf(t, r, Job{Language: "mislaid"}, Failed).Compile.Notes; !strings.Contains(strings.Join(notes, ""), "outputs of mislaid") {
+		t.Errorf("got the notes %q", notes)
 	}
 }
 

@@ -50,6 +50,8 @@ type Language struct {
 	// a random file name of 32 characters, the job passes only if that file has content at the end.
 	Run   []string `toml:"run" json:"run"`
 	Stdin string   `toml:"stdin" json:"stdin,omitempty"`
+	// NoTests is what a test runner that exits with 0 prints on stderr when it has found nothing to run.
+	NoTests string `toml:"no_tests" json:"no_tests,omitempty"`
 	// Syntax exits with 0 if {file} parses. It may be unset.
 	Syntax []string `toml:"syntax" json:"syntax,omitempty"`
 	// Check names the validator that judges the sources when the policy asks for a check. It is for a language
