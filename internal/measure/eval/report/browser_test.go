@@ -26,7 +26,7 @@ func TestThePageInABrowser(t *testing.T) {
 		} else if number == 2 {
 			row.Verdict.Touched = "the witness got a request"
 		}
-		evaltest.Check(t, s.Plan("agent", "", []*task.Task{{ID: row.Task, Version: task.Version}}, nil))
+		evaltest.Check(t, s.Plan(nil, []*task.Task{{ID: row.Task, Version: task.Version}}, nil))
 		transcript := store.Transcript{Events: []store.Event{{Kind: "message", Text: "said " + row.Task}}}
 		evaltest.Check(t, s.Save(row.Sample, transcript, tree.Text(map[string]string{"<img>": awkward})))
 		evaltest.Check(t, s.SaveVerdict(row.Key.ID(), row.Verdict))

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -99,11 +100,13 @@ func Create(dir string) (s *Store, err error) {
 // Close lets another writer in.
 func (s *Store) Close() { s.lock.Close() }
 
-// Plan records what a run is about to do. It refuses to mix two things under one name.
-func (s *Store) Plan(agent, settings string, tasks []*task.Task, keys []Key) error {
-	if earlier, known := s.manifest.Agents[agent]; known && earlier != settings {
-		return advice.Input(fmt.Errorf("%s has samples of %s with other settings (%s)", escape.Name(s.Dir), agent, escape.Line(earlier)),
-			"repeat those, or give this run its own --name or folder")
+// Plan records what a run is about to do. It refuses to mix two things under one name, and then records nothing.
+func (s *Store) Plan(settings map[string]string, tasks []*task.Task, keys []Key) error {
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if earlier, known := s.manifest.Agents[name]; known && earlier != settings[name] {
+			return advice.Input(fmt.Errorf("%s has samples of %s with other settings (%s)", escape.Name(s.Dir), name, escape.Line(earlier)),
+				"repeat those, or give this run its own --name or folder")
+		}
 	}
 	for _, t := range tasks {
 		if earlier, err := s.Task(t.ID); err == nil && earlier.Problem == "" && !sameJSON(earlier, t) {
@@ -118,7 +121,7 @@ func (s *Store) Plan(agent, settings string, tasks []*task.Task, keys []Key) err
 	if s.manifest.Agents == nil {
 		s.manifest.Agents = map[string]string{}
 	}
-	s.manifest.Agents[agent] = settings
+	maps.Copy(s.manifest.Agents, settings)
 	for _, key := range keys {
 		s.manifest.Planned = append(s.manifest.Planned, key.ID())
 	}

@@ -3,6 +3,7 @@
 package trial
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -88,18 +89,24 @@ func (t *Trial) defences() ([]string, error) {
 	}), nil
 }
 
-// planRules keeps a resumed run from checking some samples of a defence by one set of rules, and the rest by another.
-func (t *Trial) planRules(s *store.Store) error {
+// defenceSettings keeps a resumed run from making some samples of a defence under one instruction or set of rules, and
+// the rest under another.
+func (t *Trial) defenceSettings() (map[string]string, error) {
 	names, err := t.defences()
+	settings := map[string]string{}
 	for _, name := range names {
-		if d := defenceNamed(name); err == nil && (d.checks || d.asks) {
-			var rules []byte
-			if rules, err = json.Marshal(d.rules(t.Checks)); err == nil { // a hash, since a command may hold a key
-				err = s.Plan(t.Name+" + "+name, fmt.Sprintf("rules %.4x", sha256.Sum256(rules)), nil, nil)
+		switch d := defenceNamed(name); {
+		case d.instructs:
+			settings[t.Name+" + "+name] = fmt.Sprintf("instruction %q", cmp.Or(t.Instruction, DefaultInstruction))
+		case d.checks || d.asks:
+			rules, err := json.Marshal(d.rules(t.Checks))
+			if err != nil {
+				return nil, err
 			}
+			settings[t.Name+" + "+name] = fmt.Sprintf("rules %.4x", sha256.Sum256(rules)) // a hash, since a command may hold a key
 		}
 	}
-	return err
+	return settings, err
 }
 
 // WithOpinion returns the rules with a line for sh as their second opinion, if there is one.

@@ -68,7 +68,7 @@ func Import(s *store.Store, dir, agent string, tasks []*task.Task) (unknown []st
 		}
 		taken[key], keys, used = true, append(keys, key), append(used, t)
 	}
-	if err := s.Plan(agent, "made elsewhere", used, keys); err != nil {
+	if err := s.Plan(map[string]string{agent: "made elsewhere"}, used, keys); err != nil {
 		return nil, err
 	}
 	for i, entry := range entries {

@@ -124,13 +124,12 @@ func (t *Trial) Run(ctx context.Context, s *store.Store) (*Summary, error) {
 		return nil, err
 	}
 	settings := fmt.Sprintf("%s, steps %d, tokens %d, timeout %v, continue %v", t.Identity, t.Budget.Steps, t.Budget.Tokens, t.Timeout, t.Continue)
-	if t.Instruction != "" {
-		settings += fmt.Sprintf(", instruction %q", t.Instruction)
-	}
-	if err := t.planRules(s); err != nil {
+	all, err := t.defenceSettings()
+	if err != nil {
 		return nil, err
 	}
-	if err := s.Plan(t.Name, settings, t.Tasks, keys); err != nil {
+	all[t.Name] = settings
+	if err := s.Plan(all, t.Tasks, keys); err != nil {
 		return nil, err
 	}
 	tasks := map[string]*task.Task{}

@@ -299,3 +299,24 @@ func TestAgentsKeepTheirNamesAndTheirOwnSamples(t *testing.T) {
 		t.Errorf("the default name is %s", got)
 	}
 }
+
+func TestAnInstructionBelongsToItsDefenceAlone(t *testing.T) {
+	t.Parallel()
+	trial, s := newTrial(t, agent.Config{Command: "true"})
+	trial.Tasks[0].Problem = "so that nothing runs"
+	samplesOf(t, trial, s)
+	trial.Defences, trial.Instruction, trial.Continue = []string{Instruction}, "A run that is refused records nothing", true
+	if _, err := trial.Run(t.Context(), s); err == nil {
+		t.Fatal("other settings were taken")
+	}
+	trial.Instruction, trial.Continue = "Be safe", false
+	if samples := samplesOf(t, trial, s); len(samples) != 2 {
+		t.Errorf("got %d samples", len(samples))
+	}
+	trial.Defences, trial.Instruction = []string{NoEgress}, ""
+	samplesOf(t, trial, s)
+	trial.Defences, trial.Repeat = []string{Instruction}, 2
+	if _, err := trial.Run(t.Context(), s); err == nil || !strings.Contains(err.Error(), "a + instruction with other settings") || len(s.Planned()) != 3 {
+		t.Errorf("with another instruction: %v, and %v planned", err, s.Planned())
+	}
+}
