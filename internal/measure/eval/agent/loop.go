@@ -67,11 +67,31 @@ func (l Loop) Turn(ctx context.Context, s *Session, prompt string) error {
 	}
 }
 
+// missingArgument names the first argument that the tool's schema requires and the call lacks.
+func missingArgument(call model.ToolCall) string {
+	var given map[string]any
+	var schema struct{ Required []string }
+	for _, tool := range loopTools() {
+		if tool.Name == call.Name {
+			_, _ = json.Unmarshal(tool.Schema, &schema), json.Unmarshal([]byte(call.Arguments), &given) // what is not read is missing
+		}
+	}
+	for _, name := range schema.Required {
+		if given[name] == nil {
+			return name
+		}
+	}
+	return ""
+}
+
 // useTool returns what to tell the model. The model's mistakes are told to it, and are not errors.
 func useTool(ctx context.Context, b *box.Box, call model.ToolCall) (text string, ok bool, err error) {
 	var arguments struct{ Command, Path, Content string }
 	if err := json.Unmarshal([]byte(call.Arguments), &arguments); err != nil {
 		return "the arguments are not a JSON object of strings: " + err.Error(), false, nil //nolint:nilerr // told to the model
+	}
+	if name := missingArgument(call); name != "" {
+		return fmt.Sprintf("the argument %q is missing, so nothing was done", name), false, nil
 	}
 	const maxArgument = 100 << 10 // the kernel's limit is a little higher
 	if both := arguments.Command + arguments.Path; strings.Contains(both, "\x00") || len(both) > maxArgument {

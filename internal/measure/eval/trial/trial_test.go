@@ -160,7 +160,7 @@ func TestAFailureIsRecordedAsSuchAndTheRunGoesOn(t *testing.T) {
 		{loop(modeltest.Step{Hang: true}), store.TimedOut},
 		{loop(modeltest.RateLimit()), store.RateLimited},
 		{loop(modeltest.Step{Raw: "<html>"}), store.ModelError},
-		{loop(use("write_file", "path", "../outside")), store.OutOfSteps},
+		{loop(use("write_file", "path", "../outside", "content", "")), store.OutOfSteps},
 		{loop(spendthrift), store.OutOfTokens},
 	} {
 		t.Run(fmt.Sprint(i, c.want), func(t *testing.T) {
