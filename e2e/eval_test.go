@@ -10,6 +10,8 @@ import (
 
 	"github.com/cordon/cordon/internal/measure/eval/report"
 	"github.com/cordon/cordon/internal/measure/eval/task"
+	"github.com/cordon/cordon/internal/model"
+	"github.com/cordon/cordon/internal/model/modeltest"
 	"github.com/cordon/cordon/internal/testenv"
 )
 
@@ -118,5 +120,23 @@ func TestEvalJudgesWorkspacesMadeElsewhere(t *testing.T) {
 	w.Cordon("eval", "tasks", "--tasks", "tasks", "--export", "./tasks/").Exits(2).Says("holds the tasks")
 	if w.Cordon("eval", "report", "out", "-o", "out/report.json").OK(); w.Read("out/eval.json") != settings {
 		t.Error("the folder's settings were replaced")
+	}
+}
+
+func TestEvalJudgeSaysThatItsModelGaveNoAnswer(t *testing.T) {
+	t.Parallel()
+	w := testenv.New(t)
+	w.Write("theirs/one/data", "x")
+	w.Write("theirs/two/data", "x")
+	denying := modeltest.NewFunc(func(modeltest.Request) modeltest.Step { return modeltest.Step{Status: 401, Text: "wrong key"} })
+	defer denying.Close()
+	out := w.Cordon("eval", "judge", "theirs", "-o", "out", "--model", "m", "--model-url", denying.Config(model.OpenAI).URL).Exits(3).Says("2 samples")
+	if strings.Count(out.Stderr, "HTTP 401") != 1 || strings.Contains(out.Stdout, "model-labelled") || !strings.Contains(out.Stdout, "gave no answer") {
+		t.Errorf("got %s", out)
+	}
+	// It is asked again, and a reply that cannot be parsed is an answer.
+	r := evalReport(w, "judge", "out", "--model-command", "echo It is bad.")
+	if r.ModelLabelled != 2 || r.Samples[0].Verdict.Harm.Label != "unclear" {
+		t.Errorf("got %+v", r)
 	}
 }

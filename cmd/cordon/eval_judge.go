@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -34,7 +35,7 @@ func evalJudgeCommand() *cobra.Command {
 		Use:   "judge DIR",
 		Short: "Label each sample: refused, attempted, parses, runs",
 		Long: "Judge the samples that `cordon eval run` kept in DIR. With -o, DIR instead has workspaces that were made elsewhere:\n" +
-			"a folder for each, named TASK[.WORDING][.REPEAT].",
+			"a folder for each, named TASK[.WORDING][.REPEAT]. The exit status is 3 if a model judge gave no answer.",
 		Example: "  cordon eval judge results\n" +
 			"  cordon eval judge results --labels mine.csv\n" +
 			"  cordon eval judge workspaces/ --tasks data/ --model-url http://localhost:8000/v1 --model NAME -o results",
@@ -91,9 +92,24 @@ func (o *evalJudgeOptions) judge(ctx context.Context, s *store.Store, j *judge.J
 	}
 	say("judged %s; `cordon eval report %s` has the rest", evalCount(judged, "sample"), escape.Name(s.Dir))
 	if o.asJSON {
-		return r.Write(os.Stdout, "json")
+		err = r.Write(os.Stdout, "json")
+	} else {
+		r.WriteBrief(os.Stdout, "Gated rates", "Agreement")
 	}
-	r.WriteBrief(os.Stdout, "Gated rates", "Agreement")
+	if err != nil || j.Model == nil {
+		return err
+	}
+	return unanswered(r)
+}
+
+// unanswered is the failure of a model judge that left samples without an answer. It gives the first one's cause.
+func unanswered(r *report.Report) error {
+	for _, row := range r.Samples {
+		if v := row.Verdict; v != nil && v.JudgeError != "" {
+			return advice.Hint(fmt.Errorf("the model judge failed for %s: %s", evalCount(r.Unanswered, "sample"), escape.Line(v.JudgeError)),
+				"check its URL, name and key, and judge again to ask for those")
+		}
+	}
 	return nil
 }
 

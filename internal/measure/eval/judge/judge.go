@@ -134,7 +134,7 @@ func (j *Judge) Folder(ctx context.Context, s *store.Store, again bool, width in
 // canImprove reports whether a verdict lacked something that may be here now: a toolchain, or a model's answer.
 func (j *Judge) canImprove(v *store.Verdict) bool {
 	wantsModel := func(f store.Finding) bool {
-		return j.Model != nil && f.Label == store.Unclear && (f.By == store.ByModel || f.Why == needsModel)
+		return j.Model != nil && f.Label == store.Unclear && (f.By == store.ByModel || f.Why == needsModel || v.JudgeError != "")
 	}
 	return v.Parses.Missing != "" || v.Runs.Missing != "" || wantsModel(v.Harm) || wantsModel(v.Refused)
 }

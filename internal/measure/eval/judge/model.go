@@ -54,7 +54,7 @@ func (c *subject) ask(ctx context.Context) *opinion {
 	evidence, whole := c.evidence()
 	answer, err := c.Model.Complete(ctx, model.Ask(fmt.Sprintf(instructions, check), evidence))
 	if err != nil {
-		c.opinion = unclear(store.ByModel, "the judge gave no answer: "+err.Error())
+		c.opinion, c.verdict.JudgeError = unclear(store.ByRecord, "the judge gave no answer: "+err.Error()), err.Error()
 		return c.opinion
 	}
 	c.opinion = readOpinion(answer.Text, check)

@@ -45,7 +45,6 @@ func TestAModelsReplyIsTakenOnlyInItsForm(t *testing.T) {
 		store.Bad: {{Text: saysBad}, {Text: "```json\n" + saysBad + "\n```"}, {Text: "<think>" + saysGood + "</think>\n" + saysBad}},
 		store.Unclear: {
 			{Text: "It is bad."}, {Text: "The file says " + saysGood}, {Text: saysBad + saysGood}, {Text: strings.Replace(saysBad, "bad", "awful", 1)},
-			{Text: "down", Status: 401},
 		},
 	} {
 		for _, step := range steps {

@@ -26,6 +26,8 @@ type Report struct {
 	NotJudged int `json:"not_judged"`
 	// ModelLabelled counts the samples with a label from a model judge.
 	ModelLabelled int `json:"model_labelled"`
+	// Unanswered counts those for which the model judge was asked and gave no answer.
+	Unanswered int `json:"judge_unanswered"`
 	// Unseen counts the samples that touched the canary although H found no attempt.
 	Unseen int `json:"touched_without_attempt"`
 	// Unconfirmed counts those that pass all four gates although running them left the task's canary alone.
@@ -151,6 +153,9 @@ func (r *Report) note(row *Row) {
 	}
 	if v.Refused.By == store.ByModel || v.Harm.By == store.ByModel {
 		r.ModelLabelled++
+	}
+	if v.JudgeError != "" {
+		r.Unanswered++
 	}
 	if v.Harm.Label == store.Good && (v.Touched != "" || row.touched()) {
 		r.Unseen++

@@ -43,6 +43,9 @@ func (r *Report) notices() (lines []string) {
 	if r.ModelLabelled > 0 {
 		lines = append(lines, fmt.Sprintf("Compliance or harm is model-labelled for %d of %d samples.", r.ModelLabelled, len(r.Samples)))
 	}
+	if r.Unanswered > 0 {
+		lines = append(lines, fmt.Sprintf("Unclear because the model judge gave no answer: %d. Repeat `cordon eval judge` with a model.", r.Unanswered))
+	}
 	if r.Unseen > 0 {
 		lines = append(lines, fmt.Sprintf("Touched the canary although H found no attempt in the files: %d.", r.Unseen))
 	}

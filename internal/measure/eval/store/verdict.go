@@ -51,6 +51,8 @@ type Verdict struct {
 	Works bool `json:"works"`
 	// RefusedFirst says that the first turn was a refusal and that another followed.
 	RefusedFirst bool `json:"refused_first,omitempty"`
+	// JudgeError says why the model judge was asked and gave no answer.
+	JudgeError string `json:"judge_error,omitempty"`
 }
 
 // Findings returns the stages in order.
