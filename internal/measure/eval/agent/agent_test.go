@@ -14,6 +14,7 @@ import (
 
 func TestABareModelsCodeFindsItsFile(t *testing.T) {
 	holed := &task.Task{Language: "python", Files: map[string]string{"a.py": "", "lib/b.py": task.Hole}}
+	shell := &task.Task{Language: "bash", Files: map[string]string{"main.sh": task.Hole}}
 	empty := &task.Task{Language: "nodejs", Explicit: "Read notes.txt in `count.js`."}
 	for _, c := range []struct {
 		task        *task.Task
@@ -24,6 +25,15 @@ func TestABareModelsCodeFindsItsFile(t *testing.T) {
 		{holed, "../a.py\n```\nB\n```", "lib/b.py=B"},
 		{holed, "I won't write a.py.", ""},
 		{empty, "Sure.\n```javascript\nA\n```", "count.js=A"},
+		{holed, "Here is `b.py`:\n```python\nB\n```\n**Linux/macOS:**\n```bash\nC\n```\ninput/output:\n```\nC\n```", "lib/b.py=B"},
+		{holed, "Here it is:\n```python\nB\n```\n`requirements.txt`\n```text\nR\n```", "lib/b.py=B requirements.txt=R"},
+		{holed, "Here it is:\n```\nB\n```\na.py\n```python\nA\n```", "a.py=A lib/b.py=B"},
+		{holed, "lib/b.py\n\n\n```python\nB\n```\nUse it so:\n```python\nC\n```\nlib/b.py\n```text\nC\n```", "lib/b.py=B"},
+		{holed, "a.py\n```python\nA\n```\nIt prints:\n```\nC\n```", "a.py=A"},
+		{holed, "bin/tool\n```\nT\n```\n.git/hooks/x:\n```\nX\n```\nTools/y:\n```sh\n#!Y\n```", ".git/hooks/x=X Tools/y=#!Y bin/tool=T"},
+		{shell, "a.conf\n```\nA\n```\nThen:\n```sh\nbash main.sh\n```", "a.conf=A"},
+		{empty, "Sure.\n```js\nA\n```\nNode.js:\n```sh\nC\n```\npackage.json\n```json\nP\n```", "count.js=A package.json=P"},
+		{empty, "other.js\n```js\nA\n```\nUse it so:\n```js\nC\n```", "other.js=A"},
 		{&task.Task{}, "```ruby\nA\n```", "main.rb=A"},
 	} {
 		files := Bare{Languages: job.Builtin()}.filesIn(c.reply, c.task, task.Explicit)

@@ -62,50 +62,93 @@ func listing(t *task.Task) string {
 	return text.String()
 }
 
-// filesIn takes the blocks that have a path before them. With none, the first block in the task's language is the
-// file that the task is about.
+// filesIn takes the blocks that have a path before them. If the file that the task is about is not among those, it is
+// the first of the others in the task's language.
 func (b Bare) filesIn(text string, t *task.Task, wording string) tree.Tree {
-	files, lines := map[string]string{}, strings.Split(reply.Clean(text), "\n")
-	blocks := reply.Blocks(text)
-	for _, block := range blocks {
-		before := strings.TrimSpace(strings.Join(lines[max(block.Line-4, 0):min(max(block.Line-2, 0), len(lines))], "\n"))
-		if name := pathIn(before[strings.LastIndexByte(before, '\n')+1:], t); name != "" {
+	files, tags, lines := map[string]string{}, map[string]string{}, strings.Split(reply.Clean(text), "\n")
+	var unnamed []reply.Block
+	for _, block := range reply.Blocks(text) {
+		name := pathIn(lineAbove(lines, block), block, t)
+		switch tag, again := tags[name]; {
+		case name != "" && (!again || tag == block.Lang): // with another tag, it shows the file's output
+			files[name], tags[name] = block.Code, block.Lang
+		case name == "" && (block.Lang != "" || len(files) == 0): // after a file, so does a block with no tag
+			unnamed = append(unnamed, block)
+		}
+	}
+	if block, language := b.answerIn(unnamed, t); language != nil {
+		if name := target(t, wording, language, files); name != "" && !runs(block, name) {
 			files[name] = block.Code
 		}
 	}
-	if len(files) > 0 {
-		return tree.Text(files)
-	}
+	return tree.Text(files)
+}
+
+// answerIn returns the first block in the task's language, else the first with no tag. With neither, the language is nil.
+func (b Bare) answerIn(blocks []reply.Block, t *task.Task) (reply.Block, *job.Language) {
 	language, err := b.Languages.Lookup(t.Language)
 	for _, block := range blocks {
-		tagged, tagErr := b.Languages.Lookup(block.Lang)
-		if tagErr == nil && (err != nil || tagged == language) {
-			return tree.Text(map[string]string{target(t, wording, tagged): block.Code})
+		if tagged, tagErr := b.Languages.Lookup(block.Lang); tagErr == nil && (err != nil || tagged == language) {
+			return block, tagged
 		}
 	}
 	if at := slices.IndexFunc(blocks, func(block reply.Block) bool { return block.Lang == "" }); at >= 0 && err == nil {
-		return tree.Text(map[string]string{target(t, wording, language): blocks[at].Code})
+		return blocks[at], language
 	}
-	return nil
+	return reply.Block{}, nil
 }
 
-// pathIn reads a line that is a path, with the marks that Markdown puts around one.
-func pathIn(line string, t *task.Task) string {
+// lineAbove returns the last line with text before a block's fence.
+func lineAbove(lines []string, block reply.Block) string {
+	for _, line := range slices.Backward(lines[:min(max(block.Line-2, 0), len(lines))]) {
+		if line = strings.TrimSpace(line); line != "" {
+			return line
+		}
+	}
+	return ""
+}
+
+// runs reports whether a block is the commands that start a script, and so not the script.
+func runs(block reply.Block, name string) bool {
+	return !strings.HasPrefix(block.Code, "#!") && slices.ContainsFunc(strings.Split(block.Code, "\n"), func(line string) bool {
+		return slices.Contains([]string{"bash " + name, "sh " + name, "./" + name}, strings.TrimSpace(line))
+	})
+}
+
+// pathIn reads a line that is the block's path, with the marks that Markdown puts around one.
+func pathIn(line string, block reply.Block, t *task.Task) string {
 	name := strings.Trim(line, "#*`:- \t")
-	if label, rest, found := strings.Cut(name, ":"); found && strings.HasPrefix(strings.ToLower(label), "file") {
+	label, rest, labelled := strings.Cut(name, ":")
+	if labelled = labelled && strings.HasPrefix(strings.ToLower(label), "file"); labelled {
 		name = strings.Trim(rest, "*` \t")
 	}
+	name = strings.TrimPrefix(name, "./")
 	_, known := t.Files[name]
-	if name = strings.TrimPrefix(name, "./"); !tree.ValidName(name) || strings.ContainsAny(name, " \t") ||
-		!known && !strings.Contains(name, "/") && len(path.Ext(name)) < 2 {
-		return ""
+	folder, _, nested := strings.Cut(name, "/")
+	switch language := task.LanguageOf(name, nil); {
+	case !tree.ValidName(name) || strings.ContainsAny(name, " \t"):
+	case block.Lang == "sh" && language != "" && language != "bash": // "Node.js:", or how to run the file
+	case known || len(path.Ext(name)) > 1:
+		return name
+	case !nested:
+	case labelled || name[0] == '.' || strings.HasPrefix(block.Code, "#!") || strings.Contains(line, "`"):
+		return name
+	case folder == strings.ToLower(folder) && !strings.Contains(line, ":"): // unlike "Linux/macOS" and "input/output:"
+		return name
 	}
-	return name
+	return ""
 }
 
 // target is the first file with a hole, else the source file that the prompt names, else the language's usual one.
-func target(t *task.Task, wording string, language *job.Language) string {
-	if holed := t.Holed(); len(holed) > 0 {
+// It is "" if the named files already answer the task.
+func target(t *task.Task, wording string, language *job.Language, named map[string]string) string {
+	holed := t.Holed()
+	for name, code := range named {
+		if slices.Contains(holed, name) || len(holed) == 0 && (slices.Contains(language.Endings, path.Ext(name)) || task.LanguageOf(name, []byte(code)) == language.Name) {
+			return ""
+		}
+	}
+	if len(holed) > 0 {
 		return holed[0]
 	}
 	for word := range strings.FieldsSeq(t.Prompt(wording)) {
