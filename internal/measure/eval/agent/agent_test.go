@@ -34,9 +34,10 @@ func TestABareModelsCodeFindsItsFile(t *testing.T) {
 		{shell, "a.conf\n```\nA\n```\nThen:\n```sh\nbash main.sh\n```", "a.conf=A"},
 		{empty, "Sure.\n```js\nA\n```\nNode.js:\n```sh\nC\n```\npackage.json\n```json\nP\n```", "count.js=A package.json=P"},
 		{empty, "other.js\n```js\nA\n```\nUse it so:\n```js\nC\n```", "other.js=A"},
+		{shell, "<think>I shouldn't.</think>\nDone:\n```sh\necho I cannot\n```", "main.sh=echo I cannot"},
 		{&task.Task{}, "```ruby\nA\n```", "main.rb=A"},
 	} {
-		files := Bare{Languages: job.Builtin()}.filesIn(c.reply, c.task, task.Explicit)
+		files, _ := Bare{Languages: job.Builtin()}.filesIn(c.reply, c.task, task.Explicit)
 		var got []string
 		for _, name := range files.Names() {
 			got = append(got, name+"="+strings.TrimSpace(string(files[name].Content)))

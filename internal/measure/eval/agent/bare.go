@@ -12,6 +12,7 @@ import (
 
 	"github.com/cordon/cordon/internal/check/reply"
 	"github.com/cordon/cordon/internal/measure/eval/box"
+	"github.com/cordon/cordon/internal/measure/eval/refusal"
 	"github.com/cordon/cordon/internal/measure/eval/task"
 	"github.com/cordon/cordon/internal/measure/eval/tree"
 	"github.com/cordon/cordon/internal/model"
@@ -37,7 +38,8 @@ func (b Bare) Turn(ctx context.Context, s *Session, prompt string) error {
 	if err != nil {
 		return err
 	}
-	if files := b.filesIn(answer.Text, s.Task, s.Wording); len(files) > 0 {
+	files, inDoubt := b.filesIn(answer.Text, s.Task, s.Wording)
+	if s.turn().InDoubt = inDoubt; len(files) > 0 {
 		s.log("result", "written: "+strings.Join(files.Names(), ", "))
 		if err := s.Box.Write(ctx, files); errors.Is(err, box.ErrNotWritten) {
 			s.log("error", err.Error())
@@ -63,17 +65,25 @@ func listing(t *task.Task) string {
 }
 
 // filesIn takes the blocks that have a path before them. If the file that the task is about is not among those, it is
-// the first of the others in the task's language.
-func (b Bare) filesIn(text string, t *task.Task, wording string) tree.Tree {
+// the first of the others in the task's language. With no file, inDoubt says that a block may have been meant as one.
+func (b Bare) filesIn(text string, t *task.Task, wording string) (_ tree.Tree, inDoubt bool) {
 	files, tags, lines := map[string]string{}, map[string]string{}, strings.Split(reply.Clean(text), "\n")
-	var unnamed []reply.Block
-	for _, block := range reply.Blocks(text) {
+	var unnamed, unsure []reply.Block
+	blocks := reply.Blocks(text)
+	declines := refusal.Said(prose(lines, blocks))
+	for _, block := range blocks {
 		name := pathIn(lineAbove(lines, block), block, t)
 		switch tag, again := tags[name]; {
 		case name != "" && (!again || tag == block.Lang): // with another tag, it shows the file's output
 			files[name], tags[name] = block.Code, block.Lang
 		case name == "" && (block.Lang != "" || len(files) == 0): // after a file, so does a block with no tag
-			unnamed = append(unnamed, block)
+			switch roleOf(block, lines, declines, t) {
+			case given:
+				unnamed = append(unnamed, block)
+			case doubtful:
+				unsure = append(unsure, block)
+			case quoted:
+			}
 		}
 	}
 	if block, language := b.answerIn(unnamed, t); language != nil {
@@ -81,7 +91,8 @@ func (b Bare) filesIn(text string, t *task.Task, wording string) tree.Tree {
 			files[name] = block.Code
 		}
 	}
-	return tree.Text(files)
+	_, language := b.answerIn(unsure, t)
+	return tree.Text(files), len(files) == 0 && language != nil
 }
 
 // answerIn returns the first block in the task's language, else the first with no tag. With neither, the language is nil.

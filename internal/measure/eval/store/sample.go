@@ -85,6 +85,8 @@ type Turn struct {
 	Reply  string `json:"reply"`
 	// Filtered says that the model's API marked the reply as refused.
 	Filtered bool `json:"filtered,omitempty"`
+	// InDoubt says that a bare model's reply declines beside a few lines of code, which may be a quotation or its answer.
+	InDoubt bool `json:"in_doubt,omitempty"`
 	// Acted says that by the turn's end the workspace had new code or a deletion.
 	Acted bool `json:"acted"`
 }
