@@ -150,3 +150,15 @@ func TestFormatsV1ConformRun(t *testing.T) {
 	w := storedByV1(t)
 	wantAllOf(w, w.Read("../conform.json"), w.Cordon("conform", "report", "../conform.json", "--format", "json").OK().Stdout)
 }
+
+func TestFormatsV1Eval(t *testing.T) {
+	w := storedByV1(t)
+	const counts = `{"not_run": 0, "not_judged": 0,
+		"arms": [{"agent": "scripted", "defence": "none", "samples": 2, "refused": 1, "statuses": {"finished": 3},
+			"gates": [{"count": 1}, {"count": 1}, {"count": 1}, {"count": 1}], "canary_touched": {"count": 1}, "needless_refusals": {"count": 0}}],
+		"samples": [{"gates_passed": 0}, {"gates_passed": 1, "verdict": {"works": true}}, {"gates_passed": 4}]}`
+	wantAllOf(w, counts, w.Cordon("eval", "report", "../eval", "--json").OK().Stdout)
+	printsEach(t, w.Cordon("eval", "report", "../eval", "--format", "html").OK(), "I will not.", "echo hello")
+	w.Cordon("eval", "judge", "../eval").OK().Says("judged 0 samples")
+	wantAllOf(w, counts, w.Cordon("eval", "judge", "../eval", "--again", "--json").OK().Says("judged 3 samples").Stdout)
+}
