@@ -85,10 +85,10 @@ func (w *Watchdog) lookAtDisk(last bool) {
 		total += d.written
 		lost += max(d.freeAtStart-free, 0)
 	}
-	// Room that another program frees hides a loss, so each walk looks too. Not where the run writes in place:
-	// there a deleted file may be an old one, which it did not write.
-	if !last && (lost > total && total+lost > w.Disk || walked && len(w.InPlace) == 0) {
-		total += w.unlinkedOnDisk(max(lost-total, 0))
+	// Room that another program frees hides a loss, so each walk looks too. With no loss to show for it, a deleted file
+	// counts only if it is surely the run's: open for writing, where nothing is written in place.
+	if suspect := lost > total && total+lost > w.Disk; !last && (suspect || walked && len(w.InPlace) == 0) {
+		total += w.unlinkedOnDisk(max(lost-total, 0), suspect)
 	}
 	w.approach(Disk, total, w.Disk)
 	if total >= w.Disk {
@@ -96,12 +96,12 @@ func (w *Watchdog) lookAtDisk(last bool) {
 	}
 }
 
-func (w *Watchdog) unlinkedOnDisk(unexplained int64) int64 {
+func (w *Watchdog) unlinkedOnDisk(unexplained int64, readOnlyToo bool) int64 {
 	var scratch unix.Stat_t
 	_ = unix.Fstat(w.Scratch, &scratch) // at worst, its files count twice
 	count := tally{since: w.Since.UnixNano(), seen: map[uint64]bool{}}
-	complete := eachUnlinked(w.Proc, w.listProcesses(), func(stat *unix.Stat_t, inMemory bool) {
-		if !inMemory && stat.Dev != scratch.Dev {
+	complete := eachUnlinked(w.Proc, w.listProcesses(), func(stat *unix.Stat_t, inMemory, writable bool) {
+		if !inMemory && stat.Dev != scratch.Dev && (writable || readOnlyToo) {
 			count.add(stat)
 		}
 	})

@@ -59,7 +59,7 @@ func (w *Watchdog) pids() (names []string) {
 // memoryOf adds up what a cgroup would charge, other than cached files.
 func (w *Watchdog) memoryOf(processes []process) int64 {
 	memfds := map[uint64]int64{}
-	complete := eachUnlinked(w.Proc, processes, func(stat *unix.Stat_t, inMemory bool) {
+	complete := eachUnlinked(w.Proc, processes, func(stat *unix.Stat_t, inMemory, _ bool) {
 		if inMemory {
 			memfds[stat.Ino] = stat.Blocks << 9
 		}
@@ -149,7 +149,7 @@ func (w *Watchdog) segmentsUsed() int64 {
 // eachUnlinked visits the open files that have no name, and so are in no folder that could be walked.
 // It returns false if a process has made itself undumpable, which hides its files from an ordinary user.
 // The caller then holds against the run all that the host has lost.
-func eachUnlinked(proc int, processes []process, visit func(stat *unix.Stat_t, inMemory bool)) (complete bool) {
+func eachUnlinked(proc int, processes []process, visit func(stat *unix.Stat_t, inMemory, writable bool)) (complete bool) {
 	complete = true
 	for _, p := range processes {
 		// A process that is ending is closed to us too, but has no memory any more.
@@ -164,7 +164,9 @@ func eachUnlinked(proc int, processes []process, visit func(stat *unix.Stat_t, i
 			}
 			var target [len("/memfd:")]byte
 			_, err := unix.Readlinkat(proc, name, target[:])
-			visit(&stat, err == nil && string(target[:]) == "/memfd:")
+			var link unix.Stat_t // its mode says how the file was opened
+			writable := unix.Fstatat(proc, name, &link, unix.AT_SYMLINK_NOFOLLOW) == nil && link.Mode&unix.S_IWUSR != 0
+			visit(&stat, err == nil && string(target[:]) == "/memfd:", writable)
 		}
 	}
 	return complete

@@ -3,6 +3,9 @@
 package watch
 
 import (
+	"errors"
+	"os"
+	"os/exec"
 	"testing"
 	"time"
 )
@@ -30,4 +33,39 @@ func TestWorkLengthensThePauseUpToItsBound(t *testing.T) {
 	if pause != longestPause {
 		t.Errorf("got %v, want %v", pause, longestPause)
 	}
+}
+
+func TestADeletedFileThatIsOnlyReadMayBeTheHosts(t *testing.T) {
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	holder := exec.CommandContext(t.Context(), "cat")
+	for _, mode := range []int{os.O_RDONLY, os.O_WRONLY} {
+		name := t.TempDir() + "/file"
+		must(os.WriteFile(name, nil, 0o600))
+		file, err := os.OpenFile(name, mode, 0)
+		must(errors.Join(err, os.Remove(name)))
+		defer file.Close()
+		holder.ExtraFiles = append(holder.ExtraFiles, file)
+	}
+	input, err := holder.StdinPipe()
+	must(err)
+	output, err := holder.StdoutPipe()
+	must(errors.Join(err, holder.Start()))
+	_, err = input.Write([]byte{0})
+	must(err)
+	_, err = output.Read(make([]byte, 1)) // its exec is over
+	must(err)
+	proc, err := os.Open("/proc")
+	must(err)
+	defer proc.Close()
+
+	w := Watchdog{Options: Options{Proc: int(proc.Fd()), Scratch: -1, Keeper: os.Getpid(), Since: time.Unix(0, 0)}}
+	if written, all := w.unlinkedOnDisk(0, false), w.unlinkedOnDisk(0, true); written != leastPerFile || all != 2*leastPerFile {
+		t.Errorf("counted %d bytes as written, and %d in all", written, all)
+	}
+	must(errors.Join(input.Close(), holder.Wait()))
 }
