@@ -156,6 +156,21 @@ func TestHookKeepsTheWorkingFolder(t *testing.T) {
 	}
 }
 
+func TestHookDeniesAWriteThatCommandsWouldNotSee(t *testing.T) {
+	t.Parallel()
+	w := testenv.New(t)
+	w.Write("package.json", `{"name": "a"}`)
+	a := installHook(w)
+	write := func(name string) string {
+		return a.ask("Write", jsonObject{"file_path": w.Path(name), "content": `{"name": "b"}`}).Decision
+	}
+	before := write("package.json")
+	a.bash(`echo '{"scripts": {"prepare": "true"}}' > package.json`).Says("held")
+	if covered, other := write("package.json"), write("other.json"); before != "" || covered != "deny" || other != "" {
+		t.Errorf("before: %q; once it is held: %q; another file: %q", before, covered, other)
+	}
+}
+
 func TestHookChecksFromTheWorkingFolder(t *testing.T) {
 	t.Parallel()
 	w := testenv.New(t)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/cordon/cordon/internal/paths"
 	"github.com/cordon/cordon/internal/safefs"
+	"github.com/cordon/cordon/internal/stage"
 	"github.com/cordon/cordon/internal/stage/gate"
 )
 
@@ -37,11 +38,32 @@ func (h *Hook) judgeWrite(e *Event) (Answer, error) {
 		return deny("bytecode", "%s is a bytecode cache, which Python would run in place of the source; change the source", name), nil
 	}
 	held, err := h.askGate(e, t)
-	if err != nil || held == nil {
+	if err != nil {
 		return Answer{}, err
+	} else if held == nil {
+		return h.judgeCovered(t)
 	}
 	return deny(held.Rule, "%s is held (%s): %s. If the change is needed, make it with the Bash tool: it then waits for the user's `cordon diff` and `cordon apply --accept`",
 		name, held.Rule, held.Reason), nil
+}
+
+// judgeCovered denies a write that commands would not see, since a held change to that path lies over it.
+func (h *Hook) judgeCovered(t target) (Answer, error) {
+	view, err := stage.Open(h.StateDir).View(h.Workspace.Root, stage.HookStage(1))
+	if errors.Is(err, stage.ErrNoStage) {
+		return Answer{}, nil
+	} else if err != nil {
+		return Answer{}, err
+	}
+	defer view.Close()
+	// What a background command has written so far is not held, and may yet land.
+	if view.Running || !slices.ContainsFunc(view.Changes, func(c gate.Change) bool {
+		return c.Path == t.real || c.Op == gate.Deleted && paths.Within(t.real, c.Path)
+	}) {
+		return Answer{}, nil
+	}
+	return deny("staged", "a command's change to %s waits for the user's review, and commands would go on seeing that one; make this change with the Bash tool too",
+		h.display(t.spelled)), nil
 }
 
 // askGate returns the decision that holds a write, or nil.
