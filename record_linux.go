@@ -23,6 +23,7 @@ type recordState struct {
 	secrets   []string      // what the run's masker knows
 	conns     atomic.Int64
 	hasKill   atomic.Bool
+	overflow  atomic.Pointer[error] // set at a gap in a record that is to be complete
 
 	mu       sync.Mutex
 	recorded map[Denial]bool
@@ -48,7 +49,9 @@ func (r *runner) openRecord() (err error) {
 		case e.Kind == audit.KindKill:
 			r.recording.hasKill.Store(true)
 		case e.Kind == audit.KindGap && r.policy.Record.Complete:
-			r.stop(fmt.Errorf("the record has no more room for %s events; raise --record-size, or drop --record-complete", e.Class))
+			full := fmt.Errorf("the record has no more room for %s events; raise --record-size, or drop --record-complete", e.Class)
+			r.recording.overflow.CompareAndSwap(nil, &full)
+			r.stop(full)
 		}
 	})
 	return nil

@@ -248,6 +248,8 @@ func (r *runner) release(complete bool) error {
 	changes := &r.result.Changes
 	if r.wasKilled() {
 		r.result.Outcome, r.result.ExitCode, complete = Killed, ExitStopped, false
+	} else if full := r.recording.overflow.Load(); full != nil { // also after the program's end, as its changes were listed
+		r.result.Outcome, r.result.ExitCode, r.result.Error, complete = Killed, ExitStopped, (*full).Error(), false
 	}
 	if len(r.policy.Export) > 0 && r.policy.Writes != WriteDirect && r.result.Outcome != Killed {
 		var wanted []string

@@ -121,9 +121,9 @@ func TestKillPicksRunsByIDAndLabel(t *testing.T) {
 	w.Cordon("ps", "-q", "--json").Exits(2).Says("cordon ps --help")
 	w.Cordon("kill", "nosuch").Exits(2).Says("no live run is called nosuch")
 	w.Cordon("kill", "--label", "dusk").OK().Says("no live run has the label dusk", "cordon ps")
-	id := strings.TrimSpace(w.Cordon("kill", "--label", "night", "--keep", "--reason", "wrong data").OK().Stdout)
+	id := strings.TrimSpace(w.Cordon("kill", "--label", "night", "--keep", "--reason", "wrong data a-dummy-value").OK().Stdout)
 	wantKilled(w, night)
-	if report := w.Read(w.Dir + "/report"); !strings.Contains(report, `"outcome": "killed"`) || !strings.Contains(report, "wrong data") {
+	if report := w.Read(w.Dir + "/report"); !strings.Contains(report, `"outcome": "killed"`) || !strings.Contains(report, "wrong data [masked]") {
 		t.Errorf("the report is %s", report)
 	}
 	if stages := w.Cordon("ls").Stdout; !strings.Contains(stages, "1 added") || w.Exists("found") {

@@ -228,6 +228,12 @@ func TestLogKeepsTheDenialsAndTheEndOfAFlood(t *testing.T) {
 	w.Cordon("log", "verify").OK()
 	w.Shell(flood+"sleep 600", "--record-size", "1M", "--record-complete").Exits(137).Says("raise --record-size")
 	readLog(w).holds("gap", "kill room", "end killed")
+
+	const files = "for i in $(seq 400); do : > f$i; done"
+	w.Shell(files, "--record-size", "1M", "--record-complete", "--writes", "apply").Exits(137).Says("no more room for staged events")
+	if w.Exists("f400") {
+		t.Error("changes landed that the record does not have")
+	}
 }
 
 func TestLogShowsALabelAsOneTimeline(t *testing.T) {

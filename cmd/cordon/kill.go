@@ -11,8 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon/cordon/internal/advice"
+	"github.com/cordon/cordon/internal/audit"
 	"github.com/cordon/cordon/internal/audit/live"
 	"github.com/cordon/cordon/internal/escape"
+	"github.com/cordon/cordon/internal/mask"
 	"github.com/cordon/cordon/internal/state"
 )
 
@@ -24,7 +26,11 @@ type killFlags struct {
 
 func (f *killFlags) add(command *cobra.Command) {
 	flags := command.Flags()
-	flags.StringVar(&f.order.Reason, "reason", "", "say why, for the record and for whoever started the runs: `TEXT`")
+	// The reason goes into other runs' records, whose maskers do not know this caller's secrets.
+	flags.Func("reason", "say why, for the record and for whoever started the runs: `TEXT`", func(text string) error {
+		f.order.Reason = mask.New(audit.SecretsIn(os.Environ())...).String(text)
+		return nil
+	})
 	flags.BoolVar(&f.order.Keep, "keep", false, "leave what the runs wrote in their stages, for review")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
 }
