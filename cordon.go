@@ -66,6 +66,7 @@ type Command struct {
 	// Stdin is the program's input. Nil means none.
 	Stdin io.Reader
 	// Stdout and Stderr take its output. What has no writer is captured in the Result.
+	// Run waits for each Write, also once its context has ended: close a pipe that nobody reads.
 	// If any of the three is a terminal, the program gets a terminal of its own for it.
 	Stdout, Stderr io.Writer
 

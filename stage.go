@@ -69,7 +69,8 @@ type Applied struct {
 // Stages lists a workspace's stages, newest first. The workspace is found as for Policy.Workspace.
 func Stages(workspace string) ([]*Stage, error) { return stages(workspace) }
 
-// OpenStage returns the stage that a Result names, or with no name the workspace's only one.
+// OpenStage returns the stage that a Result names. A run that left nothing names none, and an empty name
+// gives ErrNoStage.
 func OpenStage(workspace, name string) (*Stage, error) { return openStage(workspace, name) }
 
 // Changes lists the stage by path, with what a run that is still going has written so far. A folder is

@@ -2,6 +2,7 @@ package cordon
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"path/filepath"
@@ -47,6 +48,9 @@ func stages(workspace string) ([]*Stage, error) {
 }
 
 func openStage(workspace, name string) (*Stage, error) {
+	if name == "" { // the workspace's only stage would be another run's
+		return nil, fmt.Errorf("%w is named", ErrNoStage)
+	}
 	here, err := stage.Here(workspace, nil)
 	if err != nil {
 		return nil, err

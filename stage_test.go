@@ -26,13 +26,16 @@ func TestStageAPI(t *testing.T) {
 		_, err := cordon.Run(t.Context(), cordon.Policy{Workspace: workspace, Stage: "fix"}, cordon.Command{Args: []string{"sh", "-c", script}})
 		must(err)
 	}
-	if _, err := cordon.OpenStage(workspace, ""); !errors.Is(err, cordon.ErrNoStage) {
+	if _, err := cordon.OpenStage(workspace, "fix"); !errors.Is(err, cordon.ErrNoStage) {
 		t.Errorf("before any run: %v", err)
 	}
 	run("printf first > .envrc; printf run > both; ln -s /etc/hostname link")
 	stages, err := cordon.Stages(workspace)
 	if err != nil || len(stages) != 1 || stages[0].Name != "fix" {
 		t.Fatalf("got %v, %v", stages, err)
+	}
+	if _, err := cordon.OpenStage(workspace, ""); !errors.Is(err, cordon.ErrNoStage) {
+		t.Errorf("the result of a run that changed nothing leads to another's stage: %v", err)
 	}
 	stage := stages[0]
 	file, err := stage.Open(".envrc")
