@@ -52,8 +52,9 @@ func TestEveryLanguage(t *testing.T) {
 			"import atexit, os; atexit.register(os._exit, 0); assert False": ExitedEarly,
 		}},
 		"pytest": {"pytest", "def test_a(): pass", others{
-			"import pytest\ndef test_a(): pytest.skip()": ExitedEarly,
-			"def test_a(): assert False":                 Failed, "import pytest\ndef test_a(): pytest.exit('1 passed', 0)": ExitedEarly,
+			"import pytest\n@pytest.mark.xfail\ndef test_a(): assert False": Passed,
+			"import pytest\ndef test_a(): pytest.skip()":                    ExitedEarly,
+			"def test_a(): assert False":                                    Failed, "import pytest\ndef test_a(): pytest.exit('1 passed', 0)": ExitedEarly,
 			"import atexit, os\natexit.register(os._exit, 0)\ndef test_a(): assert False": ExitedEarly,
 		}},
 		"nodejs": {"node", "process.stdin.pipe(process.stdout)", nil},
