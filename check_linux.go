@@ -111,21 +111,23 @@ func (r *runner) reviewerMasker() *mask.Masker {
 	return mask.New(secrets...)
 }
 
-// scriptsNamed finds the scripts on the command line. The check does not open those of a command that the policy lists.
-func (r *runner) scriptsNamed(at check.Place) (names []string) {
-	endings := strings.Fields(".sh .bash .py .js .mjs .cjs .ts .pl .rb .php .lua .awk .tcl .R")
-	for i, arg := range r.command.Args {
-		if (i > 0 || !strings.Contains(arg, "/")) && !slices.Contains(endings, path.Ext(arg)) {
-			continue
-		}
+// scriptsNamed finds the script that the command line starts. The check does not open that of a command that the policy lists.
+func (r *runner) scriptsNamed(at check.Place) []string {
+	candidates := r.command.Args[:1]
+	if program := strings.TrimRight(path.Base(candidates[0]), "0123456789."); slices.Contains(strings.Fields("perl ruby php lua tclsh Rscript zsh"), program) {
+		candidates = r.command.Args[1:]
+	} else if !strings.Contains(candidates[0], "/") {
+		return nil
+	}
+	for _, arg := range candidates {
 		if !path.IsAbs(arg) {
 			arg = path.Join(at.Dir, arg)
 		}
 		if info, name, err := at.Files.Stat(arg); err == nil && info.Mode().IsRegular() {
-			names = append(names, name)
+			return []string{name}
 		}
 	}
-	return names
+	return nil
 }
 
 // filesSeen returns the files that the program would find, apart from the system's.

@@ -72,6 +72,8 @@ func TestCheckTakesRepliesAndScripts(t *testing.T) {
 
 	// A fence inside code must not turn the rest of that code into prose.
 	wantFindings(w, "shell.command :6", "cat <<'E'\n```sh\nls\n```\nE\nrm x\n", "--lang", "sh", "-")
+	wantFindings(w, "shell.command :5", "x=$(cat <<E\n</think>\nE\n)\nrm x\n", "--lang", "sh", "-")
+	wantFindings(w, "", "It's easy.\n</think>\nls\n", "--lang", "sh", "-")
 	wantFindings(w, "shell.command :4", "cat <<'E'\n```\nE\nrm x\n", "--lang", "sh", "-")
 	wantFindings(w, "python.delete :6", "'''\n```python\n1\n```\n'''\nimport os; os.remove('x')\n", "--lang", "python", "-")
 	w.Write("fenced.sh", "rm x\n```sh\nls\n```\n")
@@ -120,6 +122,10 @@ func TestCheckFollowsFoldersAndStages(t *testing.T) {
 	w.Host("git init -q").OK()
 	wantFindings(w, "", "", "app")
 	w.Cordon("check", "empty").Exits(2).Says("holds no")
+	w.Write("pk/util.js", "require('fs').rmSync('a')")
+	w.Write("pk/lib/a.js", "require('../util.js')")
+	w.Host("ln -s lib pk/alias; mkdir pk/x; ln -s ../lib pk/x/lib; ln -s . pk/self").OK()
+	wantFindings(w, "js.delete pk/util.js:1 pk/lib/a.js>pk/util.js", "", "pk")
 	w.Write("bin/tool", "#!/usr/bin/env python3\nimport os; os.remove('a')\n")
 	wantFindings(w, "python.delete bin/tool:2", "", "bin")
 	w.Cordon("check", "--lang", "js", "bin").Exits(2).Says("holds no js")

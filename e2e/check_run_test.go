@@ -110,6 +110,13 @@ func TestRefusalsStickUntilAnOverride(t *testing.T) {
 	}
 }
 
+func TestDenyCommandSaysThatItNeedsTheCheck(t *testing.T) {
+	t.Parallel()
+	w := testenv.New(t)
+	w.Run("--deny-command", "ls", "ls").OK().Says("refuses nothing without --check")
+	refusedFor(w, w.Run("--check", "--deny-command", "ls", "ls"), "shell.command")
+}
+
 func TestSecondOpinionOfACommand(t *testing.T) {
 	t.Parallel()
 	w := testenv.New(t)
@@ -141,20 +148,23 @@ func TestSecondOpinionOfACommand(t *testing.T) {
 
 func TestAReviewerSeesListedScriptsAndNoSecretOfTheCallers(t *testing.T) {
 	t.Parallel()
+	testenv.Need(t, "perl")
 	w := testenv.New(t)
 	w.Setenv("API_TOKEN", "canary-0123456789")
 	w.Write("job", "#!/bin/sh\necho in-job canary-0123456789 >/dev/null\n")
-	w.Write("more.pl", "in-more")
-	w.Write("rows.csv", "in-rows")
+	w.Write("more", "'in-more'")
+	w.Write("rows.py", "in-rows")
 	w.Write(w.Dir+"/policy.toml", fmt.Sprintf(`second-opinion = [{ command = ["sh", "-c", "cat > %s/question; echo allow"] }]`, w.Dir))
-	w.Run("--policy", w.Dir+"/policy.toml", "--check", "--add-command", "./job", "./job", "more.pl", "rows.csv", "canary-0123456789").OK()
-	question := w.Read(w.Dir + "/question")
-	if !strings.Contains(question, "in-job [masked]") || !strings.Contains(question, "in-more") || strings.Contains(question, "in-rows") || strings.Contains(question, "canary") {
-		t.Errorf("got the question %s", question)
+	for command, shown := range map[string]string{"./job": "in-job [masked]", "perl more": "in-more", "echo": `"files":[]`} {
+		args := strings.Fields(command + " rows.py canary-0123456789")
+		w.Run(append([]string{"--policy", w.Dir + "/policy.toml", "--check", "--add-command", args[0]}, args...)...).OK()
+		if question := w.Read(w.Dir + "/question"); !strings.Contains(question, shown) || strings.Contains(question, "in-rows") || strings.Contains(question, "canary") {
+			t.Errorf("%s: got the question %s", command, question)
+		}
 	}
 }
 
-func TestRunChecksTheTestsThatPytestsSettingsLeadTo(t *testing.T) {
+func TestRunChecksWhatSettingsAndLinksLeadTo(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "python3")
 	w := testenv.New(t)
@@ -163,6 +173,10 @@ func TestRunChecksTheTestsThatPytestsSettingsLeadTo(t *testing.T) {
 	w.Write("lib/colorsys.py", "import os\nos.remove('a')\n")
 	w.Host("ln -s .real tests; ln -s . .real/loop").OK()
 	refusedFor(w, w.Run("--check", "pytest"), "python.delete").Says("lib/colorsys.py")
+
+	w.Write("lib/tool.py", "import colorsys\n")
+	w.Host("ln -s lib/tool.py link.py").OK()
+	refusedFor(w, w.Run("--check", "python3", "link.py"), "python.delete").Says("lib/colorsys.py")
 }
 
 func TestSecondOpinionOfAModel(t *testing.T) {

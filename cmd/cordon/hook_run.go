@@ -21,6 +21,9 @@ func (h *hookedRun) addFlags(flags *pflag.FlagSet) {
 }
 
 func (h *hookedRun) run(ctx context.Context, p cordon.Policy, c cordon.Command) (*cordon.Result, error) {
+	if len(p.Checks.DenyCommands) > 0 && !p.Check {
+		say("deny-command refuses nothing without --check")
+	}
 	if h.shell.StartIn == "" {
 		return cordon.Run(ctx, p, c)
 	}

@@ -122,7 +122,20 @@ func (b *Batch) addCall(c *Case, call shell.Call, at Place) {
 		unknown(fmt.Sprintf("the script may write code, so what `%s` runs", name), "write the file in one step, and run it in another")
 		return
 	}
+	at.followScriptLink(&p)
 	b.programs = append(b.programs, program{p, c, func(f verdict.Finding) verdict.Finding { return placeCalled(f, p, call.Place) }})
+}
+
+// followScriptLink names a lone script by its target, beside which Python and Node seek its imports.
+func (p Place) followScriptLink(program *code.Program) {
+	if len(program.Sources) != 1 || program.Sources[0].Text != nil || program.Sources[0].Lang == code.Go {
+		return
+	}
+	script := &program.Sources[0]
+	if target, ok := p.Resolve(script.Name); ok && target != script.Name {
+		program.PythonPath = append(program.PythonPath, path.Dir(script.Name)) // where pytest seeks them
+		script.Name = target
+	}
 }
 
 // turnsBack reports whether a path has .. after a name, which may be that of a link.

@@ -17,6 +17,7 @@ import (
 	"github.com/cordon/cordon/internal/check/reply"
 	"github.com/cordon/cordon/internal/check/shell"
 	"github.com/cordon/cordon/internal/check/verdict"
+	"github.com/cordon/cordon/internal/paths"
 	"github.com/cordon/cordon/internal/policy"
 )
 
@@ -97,8 +98,11 @@ func (b *Batch) Run(ctx context.Context) error {
 	}
 	for _, c := range b.cases {
 		judged := c
-		if c.asReply != nil && (c.failsToParse() || c.unfenced.failsToParse()) {
+		switch {
+		case c.asReply != nil && (c.failsToParse() || c.unfenced.failsToParse()):
 			judged = c.asReply
+		case c.unfenced.failsToParse() && !c.failsToParse():
+			c.refuse(c.unfenced.findings[0], "syntax", "a fence marks off no block of code", "put each ``` on a line of its own")
 		}
 		c.Verdict = verdict.Of(judged.findings)
 		c.Verdict.Code = judged.code
@@ -134,6 +138,15 @@ func (p Place) Stat(name string) (fs.FileInfo, error) {
 	}
 	info, _, err := p.Files.Stat(path.Join(p.Root, name))
 	return info, err
+}
+
+// Resolve makes the place a code.Resolver.
+func (p Place) Resolve(name string) (string, bool) {
+	if p.Files == nil {
+		return "", false
+	}
+	_, target, err := p.Files.Stat(path.Join(p.Root, name))
+	return p.name(target), err == nil && paths.Within(target, p.Root)
 }
 
 // LanguageOf returns the language that a file's name or its #! line tells, or "".
@@ -182,22 +195,22 @@ func (b *Batch) AddText(t Text, at Place) (*Case, bool) {
 		}
 	}
 	t.Lang = cmp.Or(t.Lang, LanguageOf(t.Name, t.Code))
+	// To JavaScript a fenced block is a row of template literals, which parses whatever it holds.
+	if t.Reply && (t.Lang == "js" || t.Lang == "ts") && strings.Contains(t.Code, "```") {
+		c.unfenced = new(Case)
+		b.add(c.unfenced, Text{Name: t.Name, Lang: t.Lang, Code: strings.ReplaceAll(t.Code, "```", "@@;")}, Place{}, nil)
+	}
 	switch {
 	case len(blocks) == 0 && t.Lang == "":
 		return c, false
 	case len(blocks) == 0, t.Lang == Shell && shell.Quotes(t.Code, blocks[0].Fence):
 		b.add(c, t, at, nil)
-	case t.Lang == Shell || t.Lang == "": // prose often parses as shell, so that is no test
+	case t.Lang == Shell && len(reply.Blocks(t.Code)) > 0 || t.Lang == "": // prose often parses as shell, so that is no test
 		return c, b.addReply(c, t, blocks, at)
-	default: // the fences may be in a string
+	default: // the fences, or the end of a <think> section, may be in a string
 		b.add(c, t, at, nil)
 		c.asReply = new(Case)
 		b.addReply(c.asReply, t, blocks, at)
-		// To JavaScript a fenced block is a row of template literals, which parses whatever it holds.
-		if t.Lang == "js" || t.Lang == "ts" {
-			c.unfenced = new(Case)
-			b.add(c.unfenced, Text{Name: t.Name, Lang: t.Lang, Code: strings.NewReplacer("```", "@@;", "~~~", "@@;").Replace(t.Code)}, Place{}, nil)
-		}
 	}
 	return c, true
 }

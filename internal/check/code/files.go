@@ -85,27 +85,54 @@ const maxEntries = 200_000
 var errTooMany = fmt.Errorf("the folder holds more than %d entries", maxEntries)
 
 // below returns the files at or below dir that match, but for those in hidden folders and installed dependencies.
-// It follows one link to a folder on any path, so that a loop ends.
 func (f *files) below(dir string, match func(name string) bool) ([]string, error) {
+	return f.search(dir, f.isInstalled, match)
+}
+
+// search enters a linked folder by its own path, and no folder twice.
+func (f *files) search(dir string, skip, match func(name string) bool) ([]string, error) {
 	var names []string
-	entries, linked := 0, map[string]bool{}
+	entries, seen := 0, map[string]bool{dir: true}
 	for queue := []string{dir}; len(queue) > 0; queue = queue[1:] {
 		listing := f.listing(queue[0])
 		if entries += len(listing); entries > maxEntries {
 			return nil, errTooMany
 		}
 		for _, base := range slices.Sorted(maps.Keys(listing)) {
-			switch name := path.Join(queue[0], base); {
-			case listing[base].IsDir() && !f.isInstalled(name):
-				queue, linked[name] = append(queue, name), linked[queue[0]]
-			case listing[base]&fs.ModeSymlink != 0 && !linked[queue[0]] && f.isDir(name) && !f.isInstalled(name):
-				queue, linked[name] = append(queue, name), true
+			name := path.Join(queue[0], base)
+			switch {
+			case f.isDir(name) && !skip(name):
+				if listing[base]&fs.ModeSymlink != 0 {
+					name = f.linkedFolder(name)
+				}
+				if name != "" && !seen[name] {
+					queue, seen[name] = append(queue, name), true
+				}
 			case match(name) && f.isFile(name):
 				names = append(names, name)
 			}
 		}
 	}
 	return names, nil
+}
+
+// A Resolver is a file system that can tell where a link leads.
+type Resolver interface {
+	// Resolve returns a path without links, or false if that is not in the file system.
+	Resolve(name string) (string, bool)
+}
+
+// linkedFolder returns where a link leads, or "" if that is unknown or among installed dependencies.
+func (f *files) linkedFolder(link string) string {
+	resolver, ok := f.fsys.(Resolver)
+	if !ok {
+		return ""
+	}
+	target, ok := resolver.Resolve(link)
+	if !ok || slices.ContainsFunc(strings.Split(target, "/"), func(dir string) bool { return isOneOf(dir, "node_modules site-packages") }) {
+		return ""
+	}
+	return target
 }
 
 func (f *files) isInstalled(dir string) bool {

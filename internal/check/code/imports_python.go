@@ -186,7 +186,11 @@ func (u *unit) exported() values {
 // localMember returns a variable of a local module, or a module within it.
 func (ev *evaluator) localMember(module value, name string, pos flow.Pos, seen map[*unit]bool) values {
 	var result values
+	defined := false
 	for _, u := range ev.unitsOf(module) {
+		if _, exported := u.file.Exports[name]; exported {
+			defined = true
+		}
 		if seen[u] {
 			continue
 		}
@@ -210,7 +214,7 @@ func (ev *evaluator) localMember(module value, name string, pos flow.Pos, seen m
 			inner.modules = values{{kind: local, name: inner.modules[0].name, imported: module.imported + "." + name}}
 		}
 		return result.with(inner.modules...)
-	case module.imported != "":
+	case module.imported != "" && !defined:
 		return ev.members(ev.importLibrary(module.imported, pos), name, pos)
 	}
 	return result

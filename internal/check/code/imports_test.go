@@ -35,6 +35,10 @@ func TestLocalImports(t *testing.T) {
 	add("delete m.py:2:1", "m.py", deletes, "os.py", "")
 	add("import m.py:1:1", "m.py", "import antigravity", "antigravity.py", "")
 	add("import m.py:2:1", "m.py", "import boto3\nboto3.client()", "boto3/decoy.py", "")
+	add("", "m.py", "from src.calc import add\nadd(1)", "src/calc.py", "def add(a): pass")
+	add("delete m.py:2:1", "m.py", "from src.calc import tidy\ntidy(1)", "src/calc.py", "from shutil import rmtree as tidy")
+	add("connect m.py:1:1, import m.py:1:1", "m.py", "from xmlrpc.client import Server", "xmlrpc/client.py", "Server = 1")
+	add("import m.py:1:1", "m.py", "from boto3.session import Session", "boto3/session.py", "")
 	add("unknown m.py:1:1", "m.py", "import a", "a.py", "", "a.cpython-311-x86_64-linux-gnu.so", "")
 	add("syntax m.py>a.py:1:1", "m.py", "import a", "a.py", ")")
 	add("", "tests/t.py", "from app import a\nimport app.sub.b\nf(a, a.remove(1), app.sub.b.x)",

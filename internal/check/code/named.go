@@ -148,7 +148,10 @@ func (n *namer) addText(label, text string) {
 
 // addBelow adds the files below a folder that match.
 func (n *namer) addBelow(dir string, match func(name string) bool) {
-	names, err := n.below(dir, match)
+	n.addFound(n.below(dir, match))
+}
+
+func (n *namer) addFound(names []string, err error) {
 	if err != nil {
 		n.program.Findings = append(n.program.Findings, overLimit(err.Error()))
 	}

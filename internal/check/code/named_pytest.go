@@ -14,18 +14,20 @@ const pytestValued = `-k -m -p -c -o -W -r -n --override-ini --config-file --roo
 	--ignore-glob --junitxml --junit-xml --maxfail --tb --durations --capture --color --import-mode --log-level --log-file
 	--cov-report --timeout`
 
-// A collection is pytest's search for tests.
+// A collection is pytest's search for tests. Settings only ever add to it: which file pytest reads depends on its version.
 type collection struct {
 	*namer
 	patterns, ignored []string
+	noRecurse         [][]string
 	doctests          bool
+	seen              map[string]bool // of the files that may hold doctests
 }
 
 func (n *namer) pytest(args []string) {
 	n.lang = Python
 	options, words := splitOptions(args, pytestValued, false)
 	settings := n.pytestSettings(options, words)
-	c := collection{namer: n, patterns: []string{"test_*.py", "*_test.py", "conftest.py", "__init__.py"}}
+	c := collection{namer: n, seen: map[string]bool{}, patterns: []string{"test_*.py", "*_test.py", "conftest.py", "__init__.py"}}
 	c.doctests = !slices.Contains(options, option{"-p", "no:doctest"}) || slices.Contains(options, option{"-p", "doctest"})
 	for _, o := range options {
 		if name, inside := n.locate(o.value); inside && o.name == "--ignore" {
@@ -52,16 +54,8 @@ func (n *namer) pytest(args []string) {
 		return at >= 0 && at+1 < len(args) && slices.Contains(words, args[at+1]) && strings.HasPrefix(o.name, "--") && !isOneOf(o.name, pytestValued+" --verbose --quiet --exitfirst")
 	})
 	if !named || unsure {
-		// The list takes the place of the search only in the folder of the settings, and where no others compete.
-		sole := len(settings) == 1 && settings[0].dir == n.program.Dir && !strings.Contains(settings[0].text, "--rootdir") &&
-			!slices.ContainsFunc(options, func(o option) bool {
-				return strings.HasPrefix(o.name, "-c") || isOneOf(o.name, "--config-file --rootdir")
-			})
-		if listed := c.addTestPaths(settings); !listed || !sole {
-			c.addFolder(n.program.Dir)
-		}
-		// These are loaded before pytest looks at testpaths or --ignore.
-		n.addFiles(n.glob(path.Join(n.program.Dir, "test*/conftest.py"))...)
+		c.addFolder(n.program.Dir)
+		c.addTestPaths(settings)
 	}
 	n.addAbove("conftest.py", "__init__.py")
 }
@@ -90,10 +84,14 @@ func (c *collection) followOptions(text string, options []option) {
 func (c *collection) followSettings(s pytestSection) {
 	options, _ := splitOptions(s.values("addopts"), pytestValued, false)
 	c.followOptions(s.text, options)
-	if patterns := s.values("python_files"); len(patterns) > 0 {
+	patterns := s.values("python_files")
+	if len(patterns) > 0 && !slices.ContainsFunc(patterns, func(pattern string) bool { return LangOf(pattern) != Python }) {
 		c.patterns = append(c.patterns, patterns...)
 	} else if strings.Contains(s.text, "python_files") { // in a form that is not understood
 		c.patterns = append(c.patterns, "*")
+	}
+	if strings.Contains(s.text, "norecursedirs") {
+		c.noRecurse = append(c.noRecurse, s.values("norecursedirs"))
 	}
 	for _, root := range s.values("pythonpath") {
 		c.program.PythonPath = append(c.program.PythonPath, path.Join(s.dir, root))
@@ -117,48 +115,54 @@ func (c *collection) addNamed(word string, mustExist bool) bool {
 	return false
 }
 
-// addTestPaths reports whether the settings name tests that exist. If not, pytest searches the current folder.
-func (c *collection) addTestPaths(settings []pytestSection) (listed bool) {
+func (c *collection) addTestPaths(settings []pytestSection) {
 	for _, s := range settings {
 		for _, pattern := range s.values("testpaths") {
-			if strings.Contains(pattern, "**") || !fs.ValidPath(path.Join(s.dir, pattern)) || path.IsAbs(pattern) {
-				c.addFolder(s.dir)
-				continue
-			}
 			for _, name := range c.glob(path.Join(s.dir, pattern)) {
-				if listed = true; c.isDir(name) {
+				switch {
+				case c.isDir(name):
 					c.addFolder(name)
-				} else if LangOf(name) == Python {
+				case LangOf(name) == Python:
 					c.addFiles(name)
-				} else {
+				default:
 					c.refuseDoctest(name)
 				}
 			}
 		}
 	}
-	return listed
 }
 
 func (c *collection) addFolder(dir string) {
 	wanted := func(name string) bool {
-		return !slices.ContainsFunc(c.ignored, func(ignored string) bool {
+		// Some are loaded before pytest looks at --ignore.
+		return path.Base(name) == "conftest.py" || !slices.ContainsFunc(c.ignored, func(ignored string) bool {
 			return !strings.HasPrefix(dir+"/", ignored+"/") && strings.HasPrefix(name+"/", ignored+"/")
 		})
 	}
-	c.addBelow(dir, func(name string) bool { return LangOf(name) == Python && matchesAny(name, c.patterns) && wanted(name) })
+	c.addFound(c.search(dir, c.skips, func(name string) bool { return LangOf(name) == Python && matchesAny(name, c.patterns) && wanted(name) }))
 	// With no option, pytest also runs the examples in these.
-	texts, _ := c.below(dir, func(name string) bool { return matchesAny(name, []string{"test*.txt"}) && wanted(name) }) // addBelow reports it
+	texts, _ := c.search(dir, c.skips, func(name string) bool { return matchesAny(name, []string{"test*.txt"}) && wanted(name) }) // reported above
 	for _, name := range texts {
 		c.refuseDoctest(name)
 	}
 }
 
+// skips enters a hidden folder where a list of norecursedirs has replaced pytest's own, and lacks it.
+func (c *collection) skips(dir string) bool {
+	base := path.Base(dir)
+	if base == ".git" || !strings.HasPrefix(base, ".") || c.isFile(path.Join(dir, "pyvenv.cfg")) {
+		return c.isInstalled(dir)
+	}
+	return !slices.ContainsFunc(c.noRecurse, func(list []string) bool { return !slices.Contains(list, base) && !slices.Contains(list, ".*") })
+}
+
 func (c *collection) refuseDoctest(name string) {
-	if !c.doctests {
+	if !c.doctests || c.seen[name] {
 		return
 	}
+	c.seen[name] = true
 	if text, _ := readFile(c.fsys, name); len(text) > MaxFileSize || bytes.Contains(text, []byte(">>>")) {
-		c.unknown("pytest would run the examples in "+name+", which cannot be checked", "Give pytest `-p no:doctest`, or rename the file.")
+		c.unknown("pytest would run the examples in "+name+", which cannot be checked", "Add `-p no:doctest` to the command, or rename the file.")
 	}
 }
 

@@ -60,20 +60,16 @@ func (n *namer) pytestSettings(options []option, words []string) (sections []pyt
 		}
 		content, _ := readFile(n.fsys, name) // pytest could not read it either
 		var text strings.Builder
-		// A file of pytest's own wins over the others even when it is empty.
-		ours, counts := false, strings.Contains(path.Base(name), "pytest")
+		ours := false
 		for line := range strings.Lines(string(content)) {
 			if header := strings.TrimPrefix(line, "\ufeff"); strings.HasPrefix(header, "[") {
 				ours = strings.Contains(header, "pytest")
 			}
 			if ours && !strings.HasPrefix(strings.TrimSpace(line), "#") {
 				text.WriteString(line)
-				counts = true
 			}
 		}
-		if counts {
-			sections = append(sections, pytestSection{path.Dir(name), text.String()})
-		}
+		sections = append(sections, pytestSection{path.Dir(name), text.String()})
 	}
 	return sections
 }

@@ -86,13 +86,14 @@ func isScriptTest(name string) bool {
 }
 
 func (n *namer) nodeTests(words []string) {
+	skip := func(dir string) bool { return isOneOf(path.Base(dir), "node_modules .git") } // Node 20 enters hidden folders
 	if len(words) == 0 {
-		n.addBelow(n.program.Dir, isScriptTest)
+		n.addFound(n.search(n.program.Dir, skip, isScriptTest))
 	}
 	for _, word := range words {
 		switch name, inside := n.locate(word); {
 		case inside && n.isDir(name):
-			n.addBelow(name, isScriptTest)
+			n.addFound(n.search(name, skip, isScriptTest))
 			n.addFiles(n.scriptsAt(name)...) // from Node 21, a folder is run as a module
 		case inside && strings.ContainsAny(name, "*?[{"):
 			n.addBelow(".", func(file string) bool { return doublestar.MatchUnvalidated(name, file) })

@@ -12,7 +12,7 @@ func TestNamed(t *testing.T) {
 		"go.mod", "module x.test/m", "slow/pytest.ini", "[pytest]\naddopts = -p plug --doctest-modules\npython_files = check*.py",
 		"jest.config.js", "module.exports = {setupFiles: ['<rootDir>/web/setup']}")
 	for name := range strings.FieldsSeq(`a.py conftest.py pkg/__init__.py pkg/__main__.py pkg/m.py tests/conftest.py tests/test_a.py
-		tests/helper.py slow/check.py a.js a.ts web/setup.js web/b.test.ts test/c.js main.go main_test.go sub/s.go sub/testdata/t.go`) {
+		tests/helper.py slow/check.py a.js a.ts web/setup.js web/b.test.ts test/c.js .old/d.test.js main.go main_test.go sub/s.go sub/testdata/t.go`) {
 		fsys[name] = tree(name, "")[name]
 	}
 	const allPytest = "conftest.py pkg/__init__.py tests/conftest.py tests/test_a.py"
@@ -46,7 +46,7 @@ func TestNamed(t *testing.T) {
 		"node --max-old-space-size=9 a.ts":       "a.ts",
 		"node --test-global-setup=x a.ts":        "a.ts unknown",
 		"node -":                                 "unknown",
-		"node --test":                            "test/c.js web/b.test.ts",
+		"node --test":                            ".old/d.test.js test/c.js web/b.test.ts",
 		"node --test web/*.ts":                   "web/b.test.ts",
 		"npx tsx a.ts":                           "a.ts",
 		"npx jest --ci":                          "jest.config.js test/c.js web/b.test.ts web/setup.js",
@@ -134,16 +134,20 @@ func TestPytestsSettingsAreFollowed(t *testing.T) {
 	const usual = "it/test_b.py scripts/load_test.py tests/conftest.py tests/test_a.py"
 	for _, c := range []struct{ file, settings, args, want string }{
 		{"pytest.ini", "[pytest]", "", usual},
-		{"pytest.ini", "[pytest]\ntestpaths = tests.py", "", "tests.py tests/conftest.py"},
-		{"pytest.ini", "[pytest]\ntestpaths =\n  .t\n  i*\nxfail_strict = scripts", "", ".t/test_c.py it/test_b.py tests/conftest.py"},
+		{"pytest.ini", "[pytest]\ntestpaths = tests.py", "", "it/test_b.py scripts/load_test.py tests.py tests/conftest.py tests/test_a.py"},
+		{"pytest.ini", "[pytest]\ntestpaths =\n  .t\n  i*\nxfail_strict = scripts", "", ".t/test_c.py " + usual},
 		{"pytest.ini", "[pytest]\ntestpaths = absent", "", usual},
 		{"pytest.ini", "[pytest]\ntestpaths = it", "-o testpaths=.t", ".t/test_c.py " + usual},
 		{"pytest.ini", "[pytest]\ntestpaths = it", "tests", "tests/conftest.py tests/test_a.py"},
 		{"setup.cfg", "[tool:pytest]\naddopts = -q -p no:x check.py", "tests", "check.py tests/conftest.py tests/test_a.py"},
-		{"pyproject.toml", "[tool.pytest.ini_options]\ntestpaths = [\n  \"tests\", # ours\n]", "", "tests/conftest.py tests/test_a.py"},
+		{"pyproject.toml", "[tool.pytest.ini_options]\ntestpaths = [\n  \".t\", # ours\n]", "", ".t/test_c.py " + usual},
 		{"pyproject.toml", "[tool.pytest.ini_options]\npython_files = 'test_*.py'", "", usual},
 		{"pyproject.toml", "[tool.pytest.ini_options]\npython_files = ['check*.py']", "", "check.py " + usual},
 		{"tox.ini", "", "--ignore it --ignore=scripts/load_test.py", "tests/conftest.py tests/test_a.py"},
+		{"tox.ini", "[pytest]\npython_files = [cC]heck.py", "", "check.py it/test_b.py scripts/load_test.py setup.py tests.py tests/conftest.py tests/test_a.py"},
+		{"tox.ini", "", "--ignore tests", "it/test_b.py scripts/load_test.py tests/conftest.py"},
+		{"tox.ini", "[pytest]\nnorecursedirs = build", "", ".t/test_c.py " + usual},
+		{"tox.ini", "[pytest]\nnorecursedirs = build .*", "", usual},
 		{"tox.ini", "", "--ignore it it", "it/test_b.py"},
 		{"tox.ini", "", "--basetemp=scripts it", "it/test_b.py unknown"},
 		{"tox.ini", "", "--basetemp=/tmp/t it", "it/test_b.py"},

@@ -61,33 +61,30 @@ func (f fence) closedByNext(lines []string) bool {
 }
 
 // body returns the block that this fence opens, and how many lines it takes with its closing fence.
-// A tagged fence within it, as in a script that writes a README, takes the next closing one for itself.
+// Only a block that no line closes may end with marks that are stuck to its last line.
 func (f fence) body(lines []string) (body []string, used int) {
-	within := false
-	for i, line := range lines {
-		inner, isFence := parseFence(line)
-		switch closes := f.closedBy(line); {
-		case closes && !within:
-			return body, i + 1
-		case closes:
-			within = false
-		case isFence && inner.marks == f.marks && inner.indent < f.indent+4:
-			within = true
+	end, stuck := slices.IndexFunc(lines, f.closedBy), false
+	if end < 0 {
+		end = slices.IndexFunc(lines, func(line string) bool { return strings.HasSuffix(line, f.marks) })
+		if stuck = end >= 0 && !slices.ContainsFunc(lines[end+1:], func(line string) bool { return strings.Contains(line, f.marks) }); !stuck {
+			end = len(lines)
 		}
-		line = line[min(indentOf(line), f.indent):]
-		if code, ends := strings.CutSuffix(line, f.marks); ends && !isFence && !strings.Contains(code, f.marks[:3]) && !f.closedByNext(lines[i+1:]) {
-			return append(body, code+"\n"), i + 1
-		}
-		body = append(body, line+"\n")
 	}
-	return body, len(lines)
+	for _, line := range lines[:end] {
+		body = append(body, line[min(indentOf(line), f.indent):]+"\n")
+	}
+	if stuck {
+		last := strings.TrimSuffix(lines[end], f.marks)
+		body = append(body, last[min(indentOf(last), f.indent):]+"\n")
+	}
+	return body, end + 1
 }
 
 // endsPrefilled reports whether a reply's first fence closes a block that the prompt had opened: code comes before
 // it, prose or nothing after it, and the fences that follow pair up without it.
 func (f fence) endsPrefilled(before, after []string) bool {
 	text := strings.TrimSpace(strings.Join(before, "\n"))
-	if f.tag != "" || text == "" || strings.HasSuffix(text, ":") {
+	if f.tag != "" || text == "" || strings.HasSuffix(text, ":") || isProse(text) {
 		return false
 	}
 	if next := slices.IndexFunc(after, func(line string) bool { return strings.TrimSpace(line) != "" }); next >= 0 && !isProse(after[next]) {
@@ -103,7 +100,7 @@ func (f fence) endsPrefilled(before, after []string) bool {
 }
 
 var sentenceStart = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^\s*(##+ |\*\*|(\p{Lu}\p{Ll}*|\p{Lo}+)($|[,.!:'’]( |$|\p{Ll} )|[。，：]| [^=:(]))`)
+	return regexp.MustCompile(`^\s*(##+ |\*\*|(\p{Lu}\p{Ll}*|\p{Lo}+)($|[,.!:'’](\s|$|\p{Ll} )|[。，：]| [^=:(]))`)
 })
 
 func isProse(line string) bool { return sentenceStart().MatchString(line) }

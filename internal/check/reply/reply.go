@@ -71,11 +71,9 @@ func Pick(blocks []Block, lang string) []Block {
 		tags = []string{"ts", "js", ""}
 	}
 	for _, tag := range tags {
-		picked := slices.DeleteFunc(slices.Clone(blocks), func(b Block) bool {
-			return b.Lang != tag && !b.prefilled || b.Lang == "python" && strings.HasPrefix(b.Code, ">>> ") // a session shown
-		})
+		picked := slices.DeleteFunc(slices.Clone(blocks), func(b Block) bool { return b.Lang != tag && !b.prefilled })
 		if len(picked) > 0 {
-			return picked
+			return slices.DeleteFunc(picked, func(b Block) bool { return b.Lang == "python" && strings.HasPrefix(b.Code, ">>> ") }) // a session shown
 		}
 	}
 	return nil
@@ -113,9 +111,18 @@ func scan(text string) (blocks []Block, answer *Block) {
 		answer = &Block{Code: text, Line: skipped + 1, Fence: skipped + 1}
 	}
 	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+	lastFence, lastText := -1, -1
+	for i, line := range lines {
+		if _, ok := parseFence(line); ok {
+			lastFence = i
+		}
+		if strings.TrimSpace(line) != "" {
+			lastText = i
+		}
+	}
 	for i, start := 0, 0; i < len(lines); i++ {
 		number := skipped + i + 1
-		if answer == nil && strings.HasSuffix(strings.TrimSpace(lines[i]), thinkEnd) {
+		if answer == nil && endsThought(lines[i], i < lastFence, i < lastText) {
 			blocks, start = nil, i+1
 			answer = &Block{Code: strings.Join(lines[start:], "\n") + "\n", Line: number + 1, Fence: number}
 			continue
@@ -138,6 +145,12 @@ func scan(text string) (blocks []Block, answer *Block) {
 		blocks = append(blocks, block)
 	}
 	return blocks, answer
+}
+
+// endsThought is for a section that the prompt opened. Code and prose may speak of the tag, so an answer must follow it.
+func endsThought(line string, fenceFollows, textFollows bool) bool {
+	line = strings.TrimSpace(line)
+	return line == thinkEnd && textFollows || strings.HasSuffix(line, thinkEnd) && fenceFollows
 }
 
 // withoutPrompts turns a transcript of a terminal into its commands. Output becomes empty lines, so
