@@ -391,3 +391,28 @@ func TestLargeApplyShowsProgressAndLeavesItsDeletingToGC(t *testing.T) {
 		f.noJobs()
 	}
 }
+
+// git is at work in the moment between the landing of its index and a failure that takes the apply back.
+func TestTakingBackLeavesGitAWholeRepository(t *testing.T) {
+	defer func(usual time.Duration) { indexLockPatience, faultAt = usual, nil }(indexLockPatience)
+	indexLockPatience = 0
+	for meanwhile, wantIndex := range map[string]string{"true": "old", "touch .git/index.lock": "new", "touch -d 2020-01-01 kept; git status": "new"} {
+		f := newFixture(t, "git init -q --template=; echo old > old; echo kept > kept; git add .; git commit -qm one")
+		f.run(true, "git rm -q old; echo new > new; git add new")
+		faultAt = func(point string) error {
+			if point != "land" || f.host("git ls-files new") == "" {
+				return nil
+			}
+			faultAt = nil
+			f.host(meanwhile)
+			return errors.New("the disk failed")
+		}
+		if _, err := f.store.Apply(f.workspace, "", ApplyOptions{}); err == nil || !strings.Contains(err.Error(), "the disk failed") {
+			t.Fatalf("%s: got %v, want the failure", meanwhile, err)
+		}
+		f.equal(meanwhile+": the index", f.host("rm -f .git/index.lock; git ls-files old new"), wantIndex)
+		f.equal(meanwhile+": its object", f.host("git show :"+wantIndex+" 2>&1 || true"), wantIndex)
+		f.apply(ApplyOptions{})
+		f.equal(meanwhile+": applied again", f.host("git fsck --no-dangling; git status --porcelain | xargs"), "A new D old")
+	}
+}

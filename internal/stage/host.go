@@ -72,6 +72,8 @@ func openOwn(tree *safefs.Tree, p string) (*safefs.File, error) {
 // inGitDir reports whether p lies in what is, by its name, a git folder.
 func inGitDir(p string) bool { return strings.Contains(p, ".git/") }
 
+func isGitObject(p string) bool { return inGitDir(p) && strings.Contains(p+"/", "/objects/") }
+
 func isIndexPath(p string) bool { return path.Base(p) == "index" && inGitDir(p) }
 
 // isGitLock reports whether p is one of git's lock files. A git that was stopped leaves them, and on the host

@@ -21,12 +21,12 @@ import (
 // indexLockPatience outlasts a `git status`, but not a `git commit` that waits for its message.
 var indexLockPatience = 5 * time.Second
 
-// landInTurn takes git's own lock to land an index, and fails if it cannot. Without it, a git that has
+// inTurn takes git's own lock to change an index, and fails if it cannot. Without it, a git that has
 // read the old index could write it back over the new one.
-func (j *journal) landInTurn(s step) error {
+func (j *journal) inTurn(s step, change func(step) error) error {
 	e := &j.entries[s.index]
 	if !isIndexPath(e.path) || !j.hostHas(parentOf(e.path)+"/HEAD") { // without a HEAD, no git works there
-		return j.land(s)
+		return change(s)
 	}
 	lock, mine := e.path+".lock", path.Base(j.temporary(s, "lock"))
 	shown := escape.Name(Display(j.workspace, lock))
@@ -42,7 +42,7 @@ func (j *journal) landInTurn(s step) error {
 			return advice.Hint(errors.New("git has locked its index"), "let it finish, or remove %s if no git is running", shown)
 		}
 	}
-	err := j.land(s)
+	err := change(s)
 	if failed := j.host.Unlink(lock); failed != nil && !safefs.Absent(failed) {
 		j.store.notify("remove %s by hand, or git will refuse to work: %v", shown, causeOf(failed))
 	}

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -70,7 +69,7 @@ func (j *journal) planSteps() {
 			groups[files] = append(groups[files], s)
 		case !inGitDir(e.path):
 			groups[files] = append(groups[files], s)
-		case strings.Contains(e.path+"/", "/objects/"):
+		case isGitObject(e.path):
 			groups[objects] = append(groups[objects], s)
 		default:
 			groups[gitFiles] = append(groups[gitFiles], s)
@@ -104,7 +103,7 @@ func (j *journal) landAll() error {
 	var cause error
 	for n, s := range j.steps {
 		j.progress.report("landing", n+1, len(j.steps))
-		err := j.landInTurn(s)
+		err := j.inTurn(s, j.land)
 		if err == nil {
 			j.mark(s, '1')
 			if j.recovering {
@@ -130,13 +129,25 @@ func (j *journal) landAll() error {
 		}
 		return nil
 	}
+	j.takeAllBack()
+	return cause
+}
+
+// takeAllBack leaves what the user or their git has changed since it landed. An index or a ref that
+// stays may name any of the new objects, so those then stay too.
+func (j *journal) takeAllBack() {
+	gitFileStays := false
 	for _, s := range slices.Backward(j.steps) {
-		if j.landed[s.index] == '1' && j.takeBack(s) == nil {
+		e := &j.entries[s.index]
+		switch {
+		case j.landed[s.index] != '1', gitFileStays && e.now.present && isGitObject(e.path):
+		case j.inTurn(s, j.takeBack) == nil:
 			j.mark(s, '0')
+		case inGitDir(e.path) && !isGitObject(e.path):
+			gitFileStays = true
 		}
 		_ = checkpoint("take back") // a point to crash at; a failure here would have nowhere to go
 	}
-	return cause
 }
 
 // verify unmarks the files of a new folder that are not as they were staged.
