@@ -192,6 +192,9 @@ func (ev *evaluator) callOne(e *flow.Expr, callee value, args []values) (values,
 		return anything, 0
 	}
 	entry := ev.library.Entries[callee.name]
+	if ev.unit.lang == Python && len(args) > 0 && (entry.Role == library.PatchesNamed || entry.Role == library.Patches) {
+		ev.importTarget(args[0], e.Pos)
+	}
 	switch {
 	case entry.Gives != "" && ev.library.Entries[entry.Gives].Role != 0:
 		return values{{kind: symbol, name: entry.Gives}}, 0

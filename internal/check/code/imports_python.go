@@ -220,6 +220,25 @@ func (ev *evaluator) localMember(module value, name string, pos flow.Pos, seen m
 	return result
 }
 
+// importTarget loads the local modules on the way to a name that a test patches, as in patch("app.db.connect").
+func (ev *evaluator) importTarget(target values, pos flow.Pos) {
+	names, _ := target.texts()
+	for _, name := range names {
+		for end := range len(name) + 1 {
+			if end == 0 || end < len(name) && name[end] != '.' {
+				continue
+			}
+			found := ev.resolve(ev.unit, name[:end])
+			for _, file := range found.files {
+				ev.reach(ev.unit, ev.load(file, Python))
+			}
+			if ev.refuseOpaque(pos, found.opaque); len(found.modules) == 0 {
+				break
+			}
+		}
+	}
+}
+
 // importStar loads the modules that a package may list in __all__.
 func (ev *evaluator) importStar(modules values) {
 	for _, module := range modules {

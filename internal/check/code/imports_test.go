@@ -30,6 +30,12 @@ func TestLocalImports(t *testing.T) {
 	add("unknown m.py:2:3", "m.py", "import a\nf(a)", "a.py", "import os")
 	add("delete m.py>p/b.py:2:1", "m.py", "from p import *", "p/__init__.py", "__all__ = ['b']", "p/b.py", deletes)
 	add("delete m.py>a.py:2:1", "m.py", "__import__('a')", "a.py", deletes)
+	const patch = "from unittest.mock import patch\n"
+	add("delete m.py>p/b.py:2:1", "m.py", patch+"@patch('p.b.Store.save')\ndef test(save): pass", "p/b.py", deletes)
+	add("delete m.py>a.py:2:1", "m.py", patch+"patch.dict('a.TABLE', {})", "a.py", deletes)
+	add("delete m.py>a.py:2:1", "m.py", patch+"patch.multiple('a', f=1)", "a.py", deletes)
+	add("delete m.py>a.py:2:1", "m.py", "def test(monkeypatch): monkeypatch.setattr('a.f', 1)", "a.py", deletes)
+	add("", "m.py", patch+"patch('os.remove')\npatch('requests.get')\npatch('p.a.f', 'p.b')\npatch(name)", "p/a.py", "", "p/b.py", deletes)
 	add("delete m.py>lib/json.py:2:1", "m.py", "import sys\nsys.path.insert(0, 'lib')\nimport json", "lib/json.py", deletes)
 	add("delete m.py>json.py:2:1", "m.py", "import json", "json.py", deletes)
 	add("delete m.py:2:1", "m.py", deletes, "os.py", "")

@@ -21,14 +21,15 @@ type Role uint8
 
 // The roles.
 const (
-	_         Role = iota
-	Imports        // gives the module that its first argument names
-	Gets           // gives the member of its first argument that the second names
-	Patches        // tests or replaces that member, and hands it to nobody
-	GetsNamed      // will get the members that its arguments name, from some object
-	Inspects       // looks at its arguments, and keeps none
-	Namespace      // with no argument, gives all the variables
-	Times          // has its effect only if it is given more than one of the program's functions
+	_            Role = iota
+	Imports           // gives the module that its first argument names
+	Gets              // gives the member of its first argument that the second names
+	Patches           // tests or replaces that member, and hands it to nobody
+	PatchesNamed      // imports the modules on the way to the dotted name that it is given
+	GetsNamed         // will get the members that its arguments name, from some object
+	Inspects          // looks at its arguments, and keeps none
+	Namespace         // with no argument, gives all the variables
+	Times             // has its effect only if it is given more than one of the program's functions
 )
 
 // An Entry is what is known of a name.

@@ -92,6 +92,7 @@ var Python = sync.OnceValue(func() *Library {
 	l.role(Imports, "", "builtins.__import__ importlib.import_module importlib.__import__ pytest.importorskip")
 	l.role(Gets, "builtins", "getattr")
 	l.role(Patches, "", "builtins.hasattr builtins.setattr builtins.delattr unittest.mock.patch.object")
+	l.role(PatchesNamed, "unittest.mock", "patch patch.dict patch.multiple")
 	l.role(Patches, "pytest.MonkeyPatch", "setattr delattr")
 	l.alias("pytest.MonkeyPatch", "builtins.<monkeypatch>") // how reduce.py marks the fixture
 	l.role(GetsNamed, "operator", "attrgetter methodcaller")
