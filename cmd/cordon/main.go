@@ -68,6 +68,9 @@ func rootCommand(args []string) *cobra.Command {
 		}
 	}
 	root.AddCommand(extraCommands...)
+	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
+		offerChoices(root, choices())
+	}
 	return root
 }
 

@@ -6,10 +6,11 @@ import (
 	"github.com/cordon/cordon/internal/advice"
 )
 
+// Isolations returns the names of the back ends.
+func Isolations() []string { return []string{IsolationNamespaces, IsolationGVisor, IsolationLandlock} }
+
 // CheckIsolation accepts the name of a back end.
-func CheckIsolation(name string) error {
-	return oneOf(name, IsolationNamespaces, IsolationGVisor, IsolationLandlock)
-}
+func CheckIsolation(name string) error { return oneOf(name, Isolations()...) }
 
 // validateIsolation refuses, by name, what the chosen back end cannot enforce.
 func (p Policy) validateIsolation() error {

@@ -108,10 +108,13 @@ func checkLimit(key string, value, least, most float64) error {
 	return advice.Input(fmt.Errorf("%s: %v is out of range", key, value), "use 0 for the default or Unlimited for no limit")
 }
 
-// CheckWrites accepts the name of a WriteMode.
-func CheckWrites(mode string) error {
-	return oneOf(mode, string(WriteStage), string(WriteApply), string(WriteDiscard), string(WriteDirect))
+// WriteModes returns the name of each WriteMode.
+func WriteModes() []string {
+	return []string{string(WriteStage), string(WriteApply), string(WriteDiscard), string(WriteDirect)}
 }
+
+// CheckWrites accepts the name of a WriteMode.
+func CheckWrites(mode string) error { return oneOf(mode, WriteModes()...) }
 
 // CheckFailOn accepts an entry of Policy.FailOn.
 func CheckFailOn(condition string) error { return oneOf(condition, FailOnHeld, FailOnDenied) }
